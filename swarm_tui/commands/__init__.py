@@ -1,0 +1,1 @@
+"""Slash commands: one table feeds parsing, completion, help and the palette."""

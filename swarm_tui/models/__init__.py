@@ -1,0 +1,1 @@
+"""Talking to models: protocols, retries, prices and the embedded runtime."""

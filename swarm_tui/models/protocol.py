@@ -1,0 +1,95 @@
+"""What the agent loop asks of a model, and what it gets back."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+from swarm_tui.errors import SwarmError
+from swarm_tui.messages import AssistantMessage, Message, Usage
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    name: str
+    description: str
+    parameters: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Move:
+    """A tool call that is legal now, with the gaps that a guided model has to fill."""
+
+    tool: str
+    settled: Mapping[str, str] = field(default_factory=dict)
+    choose: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Arguments picked from a list. An empty list asks for a few free words."""
+    write: Mapping[str, str] = field(default_factory=dict)
+    """Arguments written as prose, each with the instruction for writing it."""
+
+
+@dataclass(frozen=True)
+class Guide:
+    """An agent's situation, cut down for a model that cannot follow a whole conversation."""
+
+    situation: str
+    moves: Sequence[Move]
+    """With none, the turn is over."""
+    material: str = ""
+    """What the prose is to be about, such as a file that was just read."""
+
+
+@dataclass(frozen=True)
+class Request:
+    agent: str
+    system: str
+    messages: Sequence[Message]
+    tools: Sequence[ToolSpec] = ()
+    shared_messages: int = 0
+    """How many leading messages other agents send too, which makes them worth caching."""
+    max_tokens: int | None = None
+    json_schema: Mapping[str, Any] | None = None
+    guide: Callable[[], Guide] | None = None
+
+
+@dataclass(frozen=True)
+class Reply:
+    message: AssistantMessage
+    truncated: bool = False
+    """The output limit ended it, so neither its text nor its last tool call is whole."""
+
+
+class Watcher(Protocol):
+    """Follows one model call, through all the HTTP requests that it takes."""
+
+    async def admit(self) -> None:
+        """Awaited before each request. It may wait or raise."""
+
+    def text(self, delta: str) -> None: ...
+
+    def reasoning(self, delta: str) -> None: ...
+
+    def spent(self, usage: Usage) -> None:
+        """Called for each request that cost something, also one that was cut or cancelled."""
+
+    def waiting(self, reason: str, seconds: float) -> None:
+        """A wait begins. Whatever has been streamed so far is void."""
+
+
+class Model(Protocol):
+    @property
+    def context_window(self) -> int | None: ...
+
+    async def complete(self, request: Request, watcher: Watcher) -> Reply:
+        """One whole reply, or `ModelError`. Cancelling closes the connection."""
+
+
+Fault = Literal["transient", "rate-limit", "overflow", "rejected", "fatal"]
+
+
+class ModelError(SwarmError):
+    """`rejected` is about one request. `fatal` is about all: a bad key, no quota, no server."""
+
+    def __init__(self, message: str, fault: Fault, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.fault = fault
+        self.retry_after = retry_after

@@ -1,0 +1,1 @@
+"""The engine's front door: commands in, events out."""

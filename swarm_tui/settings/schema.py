@@ -1,0 +1,123 @@
+"""Every setting, with its default and its description."""
+
+from typing import Annotated, Literal, get_args
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, model_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+Mode = Literal["spec-draft", "ask", "auto", "unsafe"]
+MODES: tuple[Mode, ...] = get_args(Mode)
+"""From the strictest to the loosest."""
+
+
+def _lowered(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _names(value: object) -> object:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", use_attribute_docstrings=True, str_strip_whitespace=True, defer_build=True
+    )
+
+
+class Budget(Section):
+    usd: float = Field(5.0, gt=0, allow_inf_nan=False)
+    """Dollars that one run may spend."""
+    tokens: int = Field(5_000_000, gt=0)
+    """Tokens that one run may use. Cache reads are not counted."""
+
+
+class Swarm(Section):
+    max_team_size: int = Field(8, ge=1)
+    """Members of one team that run at once. The rest queue."""
+
+
+class Limits(Section):
+    calls_without_progress: int = Field(60, ge=1)
+    """Model calls in a turn with no file changed, key finished or result collected."""
+    calls_per_turn: int = Field(300, ge=1)
+    """Model calls in a turn. A finished key starts the count again."""
+    spawns: int = Field(100, ge=1)
+    """Members that the orchestrator may spawn in a session."""
+
+
+class Requests(Section):
+    retries: int = Field(5, ge=0)
+    """Further tries after a request fails in a way that may pass."""
+    backoff_seconds: float = Field(0.5, ge=0)
+    """The wait before the first retry. It doubles each time."""
+    stall_seconds: float = Field(180, gt=0)
+    """Silence after which a request counts as stalled and is sent again."""
+    max_output_tokens: int | None = Field(None, ge=1)
+    """The longest reply. Unset, the provider decides."""
+    context_window: int | None = Field(None, ge=256)
+    """The model's window in tokens, for a model whose window is not known."""
+
+
+class Sandbox(Section):
+    readable: list[str] = Field(default_factory=list)
+    """More folders that commands may read, such as a toolchain in an unusual place."""
+
+
+class McpServer(Section):
+    # Entries are often pasted from other programs' config, with keys of their own.
+    model_config = ConfigDict(extra="ignore")
+
+    command: str | None = None
+    """The program to start, for a stdio server."""
+    args: list[str] = Field(default_factory=list)
+    """Its arguments."""
+    env: dict[str, str] = Field(default_factory=dict)
+    """Its environment. `${NAME}` is taken from yours."""
+    url: str | None = None
+    """The address of a Streamable HTTP server."""
+    headers: dict[str, str] = Field(default_factory=dict)
+    """Headers to send there. `${NAME}` is taken from your environment."""
+
+    @model_validator(mode="after")
+    def _one_transport(self) -> "McpServer":
+        if bool(self.command) == bool(self.url):
+            raise ValueError("give either command or url")
+        return self
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="SWARM_TUI_",
+        env_nested_delimiter="__",
+        env_ignore_empty=True,
+        use_attribute_docstrings=True,
+        str_strip_whitespace=True,
+    )
+
+    model: str | None = None
+    """The session's model, such as `anthropic:NAME` or `local`."""
+    base_url: str | None = None
+    """A server of your own, such as `http://localhost:8080/v1`."""
+    api_key: SecretStr | None = None
+    """The key for `baseUrl`. No other key is ever sent there."""
+    guided: bool = False
+    """Guide the model through legal moves, in place of free tool calling."""
+    mode: Annotated[Mode, BeforeValidator(_lowered)] = "ask"
+    """`spec-draft`, `ask`, `auto` or `unsafe`."""
+    allow: Annotated[list[str], NoDecode, BeforeValidator(_names)] = Field(default_factory=list)
+    """Tools that never ask for approval."""
+    model_aliases: dict[str, str] = Field(default_factory=dict)
+    """Short names for models, such as the `sonnet` of an agent file."""
+    mcp_servers: dict[str, McpServer] = Field(default_factory=dict)
+    """MCP servers by name."""
+    theme: Annotated[Literal["dark", "light"], BeforeValidator(_lowered)] = "dark"
+    """`dark` or `light`."""
+    bell: bool = True
+    """Ring when an approval is needed or a run ends."""
+    keymap: dict[str, str] = Field(default_factory=dict)
+    """Keys by action, such as `{"stop-member": "ctrl+k"}`."""
+    budget: Budget = Field(default_factory=Budget)
+    swarm: Swarm = Field(default_factory=Swarm)
+    limits: Limits = Field(default_factory=Limits)
+    requests: Requests = Field(default_factory=Requests)
+    sandbox: Sandbox = Field(default_factory=Sandbox)

@@ -1,0 +1,1 @@
+"""Board swarms: posts, claims, votes and rounds."""

@@ -1,0 +1,1 @@
+"""Orchestrated teams: tasks, mail, handoffs and schedules."""

@@ -1,0 +1,83 @@
+"""What a tool is, and what it is given when it runs."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from inspect import cleandoc
+from typing import Any, TypeVar, get_type_hints
+
+import msgspec
+
+from swarm_tui.errors import Refusal
+from swarm_tui.models.protocol import ToolSpec
+from swarm_tui.workspace.permissions import Action
+from swarm_tui.workspace.root import Root
+
+
+@dataclass(frozen=True)
+class ToolContext:
+    agent: str
+    root: Root
+    permit: Callable[[Action], Awaitable[None]]
+    """Returns once the action may go ahead, and raises `Refusal` if it may not."""
+    progress: Callable[[str], None]
+    """Shows more output while the tool is still running."""
+
+
+@dataclass(frozen=True)
+class ToolOutput:
+    text: str
+    """For the model."""
+    diff: str = ""
+    """For the screen."""
+    is_error: bool = False
+    made_progress: bool = False
+    """The job moved on, as when a file changed. Reading is not progress."""
+
+
+@dataclass(frozen=True)
+class Tool:
+    spec: ToolSpec
+    run: Callable[[dict[str, Any], ToolContext], Awaitable[ToolOutput]]
+    concurrent: bool = False
+    """It changes nothing, so it may run beside its neighbours in one reply."""
+
+
+class Arguments(msgspec.Struct, forbid_unknown_fields=True):
+    """A tool's arguments. The fields become the schema that the model sees."""
+
+
+A = TypeVar("A", bound=Arguments)
+
+
+def tool(
+    name: str, run: Callable[[A, ToolContext], Awaitable[ToolOutput]], *, concurrent: bool = False
+) -> Tool:
+    """Make a tool of a function. Its docstring and first parameter describe it to the model."""
+    shape: type[A] = next(iter(get_type_hints(run).values()))
+    parameters = _schema(shape)
+
+    async def checked(arguments: dict[str, Any], context: ToolContext) -> ToolOutput:
+        given = {key: value for key, value in arguments.items() if value is not None}
+        try:
+            parsed = msgspec.convert(given, shape, strict=False)
+        except msgspec.ValidationError as error:
+            expected = msgspec.json.encode(parameters).decode()
+            raise Refusal(f"Wrong arguments for {name}: {error}. It takes {expected}") from None
+        return await run(parsed, context)
+
+    description = " ".join(cleandoc(run.__doc__ or "").split())
+    return Tool(ToolSpec(name, description, parameters), checked, concurrent)
+
+
+def _schema(shape: type[Arguments]) -> dict[str, Any]:
+    """Titles, defaults and unions are left out: they cost tokens, and some servers reject them."""
+    _, definitions = msgspec.json.schema_components([shape])
+    full = definitions[shape.__name__]
+    properties = {}
+    for name, field in full["properties"].items():
+        flat = {**field.get("anyOf", [{}])[0], **field}
+        properties[name] = {"type": "string"} | {
+            key: flat[key] for key in ("type", "enum", "description") if key in flat
+        }
+    required = {"required": full["required"]} if full["required"] else {}
+    return {"type": "object", "properties": properties, **required}

@@ -1,0 +1,1 @@
+"""Containment: roots, permissions, the sandbox and worktrees."""

@@ -1,0 +1,30 @@
+"""Which actions go ahead, which ask and which are refused, in each mode."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from swarm_tui.settings import Mode
+
+Verdict = Literal["allow", "ask", "refuse"]
+
+
+@dataclass(frozen=True)
+class Action:
+    """Something that a tool is about to do, and that may need the user's approval."""
+
+    tool: str
+    kind: Literal["edit", "command", "unsandboxed-command", "secret", "mcp"]
+    title: str
+    """What follows "member-1 wants to": `edit src/a.py`."""
+    detail: str = ""
+    """The diff, command or arguments."""
+
+
+def verdict(mode: Mode, action: Action, *, is_orchestrator: bool) -> Verdict:
+    if mode == "unsafe":
+        return "allow"
+    if mode == "spec-draft" and action.kind != "secret":
+        return "refuse"
+    if mode == "auto" and is_orchestrator and action.kind in ("edit", "command"):
+        return "allow"
+    return "ask"
