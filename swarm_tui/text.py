@@ -22,6 +22,11 @@ def revealed(text: str) -> str:
     return _HIDDEN.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
+def escaped_json(line: str) -> str:
+    """The same JSON, with the controls that it may leave raw written as escapes."""
+    return _HIDDEN.sub(lambda match: f"\\u{ord(match[0]):04x}", line)
+
+
 def one_line(text: str, limit: int = 200) -> str:
     line = " ".join(printable(text[: limit * 4]).split())
     return line if len(line) <= limit else line[: limit - 1] + "…"

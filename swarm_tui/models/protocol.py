@@ -4,8 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
+from swarm_tui import wire_json
 from swarm_tui.errors import SwarmError
-from swarm_tui.messages import AssistantMessage, Message, Usage
+from swarm_tui.messages import AssistantMessage, Message, ToolCall, Usage
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class Request:
     shared_messages: int = 0
     """How many leading messages other agents send too, which makes them worth caching."""
     max_tokens: int | None = None
+    temperature: float | None = None
     json_schema: Mapping[str, Any] | None = None
     guide: Callable[[], Guide] | None = None
 
@@ -63,6 +65,8 @@ class Watcher(Protocol):
 
     async def admit(self) -> None:
         """Awaited before each request. It may wait or raise."""
+
+    def sending(self) -> None: ...
 
     def text(self, delta: str) -> None: ...
 
@@ -93,3 +97,23 @@ class ModelError(SwarmError):
         super().__init__(message)
         self.fault = fault
         self.retry_after = retry_after
+
+
+def parse_arguments(call: ToolCall) -> dict[str, Any]:
+    """Raises `ValueError` unless they are a JSON object."""
+    parsed = wire_json.decode(call.arguments.strip() or "{}", wire_json.ANY)
+    if not isinstance(parsed, dict):
+        raise ValueError("expected a JSON object")
+    return parsed
+
+
+def arguments_or_nothing(call: ToolCall) -> dict[str, Any]:
+    try:
+        return parse_arguments(call)
+    except ValueError:
+        return {}
+
+
+def sendable_arguments(call: ToolCall) -> str:
+    """Servers reject a whole conversation for one malformed call in its past."""
+    return wire_json.encode(arguments_or_nothing(call)).decode()

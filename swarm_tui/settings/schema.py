@@ -3,7 +3,7 @@
 from typing import Annotated, Literal, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, model_validator
-from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
 Mode = Literal["spec-draft", "ask", "auto", "unsafe"]
 MODES: tuple[Mode, ...] = get_args(Mode)
@@ -25,36 +25,36 @@ class Section(BaseModel):
 
 
 class Budget(Section):
-    usd: float = Field(5.0, gt=0, allow_inf_nan=False)
+    usd: float = Field(default=5.0, gt=0, allow_inf_nan=False)
     """Dollars that one run may spend."""
-    tokens: int = Field(5_000_000, gt=0)
+    tokens: int = Field(default=5_000_000, gt=0)
     """Tokens that one run may use. Cache reads are not counted."""
 
 
 class Swarm(Section):
-    max_team_size: int = Field(8, ge=1)
+    max_team_size: int = Field(default=8, ge=1)
     """Members of one team that run at once. The rest queue."""
 
 
 class Limits(Section):
-    calls_without_progress: int = Field(60, ge=1)
+    calls_without_progress: int = Field(default=60, ge=1)
     """Model calls in a turn with no file changed, key finished or result collected."""
-    calls_per_turn: int = Field(300, ge=1)
+    calls_per_turn: int = Field(default=300, ge=1)
     """Model calls in a turn. A finished key starts the count again."""
-    spawns: int = Field(100, ge=1)
+    spawns: int = Field(default=100, ge=1)
     """Members that the orchestrator may spawn in a session."""
 
 
 class Requests(Section):
-    retries: int = Field(5, ge=0)
+    retries: int = Field(default=5, ge=0)
     """Further tries after a request fails in a way that may pass."""
-    backoff_seconds: float = Field(0.5, ge=0)
+    backoff_seconds: float = Field(default=0.5, ge=0)
     """The wait before the first retry. It doubles each time."""
-    stall_seconds: float = Field(180, gt=0)
+    stall_seconds: float = Field(default=180, gt=0)
     """Silence after which a request counts as stalled and is sent again."""
-    max_output_tokens: int | None = Field(None, ge=1)
+    max_output_tokens: int | None = Field(default=None, ge=1)
     """The longest reply. Unset, the provider decides."""
-    context_window: int | None = Field(None, ge=256)
+    context_window: int | None = Field(default=None, ge=256)
     """The model's window in tokens, for a model whose window is not known."""
 
 
@@ -121,3 +121,14 @@ class Settings(BaseSettings):
     limits: Limits = Field(default_factory=Limits)
     requests: Requests = Field(default_factory=Requests)
     sandbox: Sandbox = Field(default_factory=Sandbox)
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        *_: object,
+        **__: object,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        """`load_settings` reads each source apart, so that an error can name the one at fault."""
+        return (init_settings,)

@@ -12,6 +12,8 @@ from swarm_tui.models.protocol import ToolSpec
 from swarm_tui.workspace.permissions import Action
 from swarm_tui.workspace.root import Root
 
+MAX_OUTPUT_CHARS = 40_000
+
 
 @dataclass(frozen=True)
 class ToolContext:
@@ -75,7 +77,8 @@ def _schema(shape: type[Arguments]) -> dict[str, Any]:
     full = definitions[shape.__name__]
     properties = {}
     for name, field in full["properties"].items():
-        flat = {**field.get("anyOf", [{}])[0], **field}
+        kinds = field.get("anyOf", [{}])
+        flat = {**next((kind for kind in kinds if kind.get("type") == "string"), kinds[0]), **field}
         properties[name] = {"type": "string"} | {
             key: flat[key] for key in ("type", "enum", "description") if key in flat
         }

@@ -1,0 +1,108 @@
+"""What one run may spend, across all of its agents."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from swarm_tui import events as ev
+from swarm_tui.errors import SwarmError
+from swarm_tui.messages import Usage
+from swarm_tui.settings import Settings
+from swarm_tui.text import dollars, short_number
+from swarm_tui.workspace.approvals import Approvals
+
+
+class BudgetSpent(SwarmError):
+    exit_status = 3
+
+
+@dataclass
+class Spending:
+    usd_limit: float = float("inf")
+    token_limit: int = 2**62
+    run: Usage = field(default_factory=Usage)
+    session: Usage = field(default_factory=Usage)
+
+    def apply(self, event: ev.Event) -> None:
+        match event:
+            case ev.Spent(usage=usage):
+                self.run += usage
+                self.session += usage
+            case ev.RunStarted():
+                self.run = Usage()
+            case ev.BudgetSet():
+                self.usd_limit, self.token_limit = event.usd, event.tokens
+
+    @property
+    def is_out_of_dollars(self) -> bool:
+        return (self.run.cost_usd or 0) >= self.usd_limit
+
+    @property
+    def is_out_of_tokens(self) -> bool:
+        return self.run.budget_tokens >= self.token_limit
+
+    @property
+    def fraction(self) -> float:
+        by_cost = (self.run.cost_usd or 0) / self.usd_limit
+        return max(by_cost, self.run.budget_tokens / self.token_limit)
+
+    def __str__(self) -> str:
+        tokens = (
+            f"{short_number(self.run.budget_tokens)} of {short_number(self.token_limit)} tokens"
+        )
+        if self.run.cost_usd is None:
+            return "~" * self.run.estimated + tokens
+        return f"{self.run.cost_text} of {dollars(self.usd_limit)} and {tokens}"
+
+
+class Budget:
+    def __init__(
+        self,
+        spending: Spending,
+        settings: Settings,
+        log: ev.Log,
+        approvals: Approvals,
+        on_spent: Callable[[], None],
+    ) -> None:
+        self._spending = spending
+        self._settings = settings
+        self._log = log
+        self._approvals = approvals
+        self._on_spent = on_spent
+        self._asking = asyncio.Lock()
+        self._is_refused = False
+
+    def renew(self) -> None:
+        """Let the question be asked again, after the user has said no to it."""
+        self._is_refused = False
+
+    async def admit(self) -> None:
+        """Returns when a request may be sent. In the app that can be a long pause."""
+        if self._spending.fraction < 1:
+            return
+        async with self._asking:
+            while self._spending.fraction >= 1:
+                if self._is_refused or not await self._raised_by_user():
+                    if not self._is_refused:
+                        self._is_refused = True
+                        self._on_spent()
+                    raise BudgetSpent(f"The budget is spent: {self._spending}.")
+
+    async def _raised_by_user(self) -> bool:
+        if not self._approvals.can_ask:
+            return False
+        spending, step = self._spending, self._settings.budget
+        usd, tokens = spending.usd_limit, spending.token_limit
+        more = []
+        if spending.is_out_of_dollars:
+            usd = (spending.run.cost_usd or 0) + step.usd
+            more.append(dollars(step.usd))
+        if spending.is_out_of_tokens:
+            tokens = spending.run.budget_tokens + step.tokens
+            more.append(f"{short_number(step.tokens)} tokens")
+        detail = f"This run has used {spending}. Go on with {' and '.join(more)} more?"
+        if await self._approvals.ask(None, "budget", "Paused at the budget", detail) == "no":
+            return False
+        if spending.fraction >= 1:
+            self._log.emit(ev.BudgetSet(usd, tokens))
+        return True

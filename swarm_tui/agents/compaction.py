@@ -1,0 +1,101 @@
+"""Making room in a conversation that is near its model's window."""
+
+from collections.abc import Sequence
+
+from swarm_tui import events as ev
+from swarm_tui.agents.role import Role
+from swarm_tui.agents.state import AgentState
+from swarm_tui.messages import AssistantMessage, Message, ToolResult, UserMessage, message_chars
+from swarm_tui.models.protocol import Model, ModelError, Request, Watcher
+from swarm_tui.text import CHARS_PER_TOKEN, clip_middle
+
+FULL = 0.8
+MAX_TAIL_CHARS = 40_000
+SMALLEST_CLIP = 400
+_SYSTEM = (
+    "You write the notes from which an agent will carry on after its conversation is deleted. "
+    "Keep the user's requests and constraints, decisions, findings with their file names, what "
+    "has been changed, and what remains to do. Leave out everything else."
+)
+
+
+def conversation_chars(messages: Sequence[Message]) -> int:
+    return sum(map(message_chars, messages))
+
+
+def is_nearly_full(agent: AgentState, window: int | None) -> bool:
+    if window is None:
+        return False
+    uncounted = agent.messages
+    if agent.context_tokens:
+        uncounted = agent.messages[_last_reply(agent.messages) + 1 :]
+    tokens = agent.context_tokens + conversation_chars(uncounted) // CHARS_PER_TOKEN
+    return tokens > window * FULL
+
+
+def _last_reply(messages: Sequence[Message]) -> int:
+    positions = reversed(range(len(messages)))
+    return next((at for at in positions if isinstance(messages[at], AssistantMessage)), -1)
+
+
+async def compact(
+    agent: AgentState, role: Role, model: Model, watcher: Watcher, room_chars: int
+) -> ev.ContextCut:
+    """A cut to about half of `room_chars`: the opening, notes on the middle, and the latest part."""
+    messages = agent.messages
+    head = min(role.pinned_messages, len(messages))
+    head = next((at for at in range(head) if not isinstance(messages[at], UserMessage)), head)
+    tail = _tail_start(messages, head, min(room_chars // 4, MAX_TAIL_CHARS))
+    keep = (*range(head), *range(tail, len(messages)))
+    summary = ""
+    if tail > head:
+        notes = await _summarise(agent.id, messages[:tail], model, watcher, room_chars)
+        notes = clip_middle(notes, max(SMALLEST_CLIP, room_chars // 4))
+        summary = f"Notes on the conversation so far:\n{notes}\n\n{role.restate()}".strip()
+    sizes = [message_chars(messages[at]) for at in keep]
+    return ev.ContextCut(agent.id, keep, summary, head, _clip_to_fit(sizes, room_chars // 2))
+
+
+def _tail_start(messages: Sequence[Message], head: int, room: int) -> int:
+    """Never between a call and its result, and never after what the model has yet to answer."""
+    last_reply = _last_reply(messages)
+    awaits_results = any(isinstance(message, ToolResult) for message in messages[last_reply + 1 :])
+    start = max(head, last_reply if awaits_results else last_reply + 1)
+    for at in reversed(range(head + 1, start)):
+        if conversation_chars(messages[at:]) > room:
+            break
+        if not isinstance(messages[at], ToolResult) and at > (head + len(messages)) // 2:
+            start = at
+    return start
+
+
+def _clip_to_fit(sizes: list[int], room: int) -> int | None:
+    """The longest that a message may be, if all are to fit."""
+    for position, size in enumerate(ordered := sorted(sizes)):
+        if size > (share := room // (len(ordered) - position)):
+            return max(share, SMALLEST_CLIP)
+        room -= size
+    return None
+
+
+async def _summarise(
+    agent: str, messages: Sequence[Message], model: Model, watcher: Watcher, room_chars: int
+) -> str:
+    entries = [_as_text(message) for message in messages]
+    for room in (room_chars * 2 // 3, room_chars // 3, room_chars // 8):
+        longest = _clip_to_fit([len(entry) for entry in entries], room) or room
+        record = clip_middle("\n\n".join(clip_middle(e, longest) for e in entries), max(room, 200))
+        asked = UserMessage(f"{record}\n\nSummarize the conversation above as those notes.")
+        try:
+            return (await model.complete(Request(agent, _SYSTEM, [asked]), watcher)).message.text
+        except ModelError as error:
+            if error.fault != "overflow":
+                raise
+    return "(It was too long to summarise.)"
+
+
+def _as_text(message: Message) -> str:
+    if isinstance(message, AssistantMessage):
+        calls = "".join(f"\nCalled {call.name} {call.arguments}" for call in message.tool_calls)
+        return f"Agent: {message.text}{calls}"
+    return f"{'Result' if isinstance(message, ToolResult) else 'User'}: {message.text}"

@@ -1,0 +1,70 @@
+"""Turning a stream's many small deltas into a few events."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+from swarm_tui import events as ev
+from swarm_tui.messages import Usage
+from swarm_tui.text import one_line
+
+BATCH_SECONDS = 0.02
+
+
+class DeltaBatcher:
+    """One timer for all streams."""
+
+    def __init__(self) -> None:
+        self._flushes: list[Callable[[], None]] = []
+
+    def soon(self, flush: Callable[[], None]) -> None:
+        if not self._flushes:
+            asyncio.get_running_loop().call_later(BATCH_SECONDS, self._flush_all)
+        self._flushes.append(flush)
+
+    def _flush_all(self) -> None:
+        flushes, self._flushes = self._flushes, []
+        for flush in flushes:
+            flush()
+
+
+class CallWatcher:
+    def __init__(
+        self, agent: str, log: ev.Log, batcher: DeltaBatcher, admit: Callable[[], Awaitable[None]]
+    ) -> None:
+        self._agent = agent
+        self._log = log
+        self._batcher = batcher
+        self._admit = admit
+        self._text: list[str] = []
+        self._reasoning: list[str] = []
+
+    async def admit(self) -> None:
+        await self._log.flushed()
+        await self._admit()
+
+    def sending(self) -> None:
+        self.flush()
+        self._log.emit(ev.CallStarted(self._agent))
+
+    def text(self, delta: str) -> None:
+        if not self._text:
+            self._batcher.soon(self.flush)
+        self._text.append(delta)
+
+    def reasoning(self, delta: str) -> None:
+        if not self._reasoning:
+            self._batcher.soon(self.flush)
+        self._reasoning.append(delta)
+
+    def spent(self, usage: Usage) -> None:
+        self._log.emit(ev.Spent(self._agent, usage))
+
+    def waiting(self, reason: str, seconds: float) -> None:
+        self.flush()
+        self._log.emit(ev.Waited(self._agent, one_line(reason), seconds))
+
+    def flush(self) -> None:
+        for deltas in (self._reasoning, self._text):
+            if deltas:
+                self._log.emit(ev.Streamed(self._agent, "".join(deltas), deltas is self._reasoning))
+                deltas.clear()

@@ -1,0 +1,127 @@
+"""`swarm-tui doctor`: each piece that the program needs, and the remedy if it is missing."""
+
+import locale
+import os
+import shutil
+import socket
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, Literal
+from urllib.parse import urlsplit
+from urllib.request import getproxies
+
+from swarm_tui.agents.roster import Roster
+from swarm_tui.errors import SwarmError
+from swarm_tui.models.local.fetch import converted_path
+from swarm_tui.models.names import LOCAL, Embedded, Remote, locate
+from swarm_tui.settings import Settings
+from swarm_tui.settings.load import load_settings
+from swarm_tui.text import one_line
+from swarm_tui.workspace.listing import ripgrep_path
+from swarm_tui.workspace.sandbox import sandbox_problem
+
+Finding = tuple[Literal["ok", "note", "FAIL"], str, str]
+
+
+def examine(workspace: Path, flags: Mapping[str, Any]) -> int:
+    findings = [*_configuration(workspace, flags), *_programs(), _terminal()]
+    for grade, subject, text in findings:
+        print(f"{grade:<5} {subject:<9} {one_line(text, 600)}")
+    return int(any(grade == "FAIL" for grade, _, _ in findings))
+
+
+def _configuration(workspace: Path, flags: Mapping[str, Any]) -> Iterator[Finding]:
+    try:
+        loaded = load_settings(workspace, flags)
+    except SwarmError as error:
+        yield "FAIL", "settings", str(error)
+        return
+    if loaded.untrusted:
+        yield (
+            "note",
+            "settings",
+            "Part of this workspace's config is ignored. Run `swarm-tui trust`.",
+        )
+    else:
+        yield "ok", "settings", f"The mode is {loaded.settings.mode}."
+    yield _model(loaded.settings)
+    for problem in Roster(workspace, loaded.settings).problems:
+        yield "note", "agents", problem
+    if not os.access(workspace, os.W_OK):
+        yield "FAIL", "store", f"{workspace} is read-only, so no session can be stored. Use a copy."
+
+
+def _model(settings: Settings) -> Finding:
+    if settings.base_url and not settings.model:
+        return "FAIL", "model", f"{settings.base_url} is set, but no model. Give --model NAME."
+    try:
+        place = locate(settings.model or LOCAL, settings)
+    except SwarmError as error:
+        return "FAIL", "model", str(error)
+    return _embedded(place) if isinstance(place, Embedded) else _remote(place)
+
+
+def _embedded(place: Embedded) -> Finding:
+    probe = subprocess.run(
+        [sys.executable, "-P", "-c", "import xllamacpp"], capture_output=True, text=True
+    )
+    if probe.returncode:
+        cause = probe.stderr.strip().rpartition("\n")[2]
+        remedy = "Install libgomp (Debian: libgomp1), or choose another model."
+        return "FAIL", "model", f"The embedded runtime does not load ({cause}). {remedy}"
+    is_here = Path(place.source).is_file() or converted_path(place.source).exists()
+    return "ok", "model", f"local: {place.source}{'' if is_here else ', downloaded on first use'}."
+
+
+def _remote(place: Remote) -> Finding:
+    url = urlsplit(place.server.url)
+    if url.scheme == "https" and "https" in getproxies():
+        return "note", "model", f"{place.model} is reached through a proxy, so it was not tried."
+    try:
+        port = url.port or (443 if url.scheme == "https" else 80)
+        socket.create_connection((url.hostname, port), timeout=3).close()
+    except OSError as error:
+        remedy = "Start the server, or check its address and your network."
+        return (
+            "FAIL",
+            "model",
+            f"Cannot connect to {url.netloc} ({error.strerror or error}). {remedy}",
+        )
+    return "ok", "model", f"{place.model} at {url.netloc}, which is up. No request was sent."
+
+
+def _programs() -> Iterator[Finding]:
+    if git := shutil.which("git"):
+        yield "ok", "git", git
+    else:
+        yield "FAIL", "git", "git is not installed, so members cannot write. Install git."
+    try:
+        yield "ok", "search", ripgrep_path()
+    except SwarmError as error:
+        yield "FAIL", "search", str(error)
+    if problem := sandbox_problem():
+        remedy = "Install bubblewrap, and allow it user namespaces."
+        yield "note", "sandbox", f"{problem}, so every command asks and runs unsandboxed. {remedy}"
+    else:
+        yield (
+            "ok",
+            "sandbox",
+            "sandbox-exec works." if sys.platform == "darwin" else "bubblewrap works.",
+        )
+
+
+def _terminal() -> Finding:
+    columns, rows = shutil.get_terminal_size()
+    if not sys.stdout.isatty() or os.getenv("TERM", "dumb") == "dumb":
+        return (
+            "note",
+            "terminal",
+            "This is no terminal. The app needs one; `run` and `swarm` do not.",
+        )
+    if locale.getpreferredencoding().lower() != "utf-8":
+        return "note", "terminal", "The locale is not UTF-8. Set LANG=C.UTF-8."
+    if columns < 80 or rows < 24:
+        return "note", "terminal", f"{columns}×{rows} is cramped. Make it at least 80×24."
+    return "ok", "terminal", f"{os.getenv('TERM')}, {columns}×{rows}."

@@ -1,0 +1,261 @@
+"""The commands of `swarm-tui`. Each imports what it needs late, so that the app starts quickly."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from swarm_tui import __version__
+from swarm_tui.commands.swarm_flags import FLAGS
+from swarm_tui.errors import SwarmError, UsageError
+from swarm_tui.swarm.options import SwarmOptions
+from swarm_tui.text import one_line
+
+app = typer.Typer(
+    name="swarm-tui",
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+Model = Annotated[str | None, Option(metavar="NAME", help="PROVIDER:NAME, or local.")]
+BaseUrl = Annotated[str | None, Option(metavar="URL", help="A Chat Completions server.")]
+Mode = Annotated[
+    str | None, Option("--mode", metavar="MODE", help="spec-draft, ask, auto or unsafe.")
+]
+Allow = Annotated[list[str] | None, Option(metavar="TOOLS", help="Tools that need no approval.")]
+Guided = Annotated[bool, Option("--guided", help="Guide a model that cannot call tools.")]
+BudgetTokens = Annotated[int | None, Option(metavar="N", help="Tokens that the run may use.")]
+BudgetUsd = Annotated[float | None, Option(metavar="N", help="Dollars that the run may spend.")]
+Apply = Annotated[bool, Option("--apply", help="Apply members' changes if the run succeeds.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON event a line.")]
+SessionId = Annotated[
+    str, Argument(metavar="[ID]", help="The default is the last one here.", show_default=False)
+]
+
+
+def _flag(name: str) -> Any:
+    flag = FLAGS[name]
+    return Option(f"--{name}", metavar=flag.value or None, help=flag.help, show_default=False)
+
+
+def _settings(context: typer.Context) -> dict[str, Any]:
+    """The settings among a command's options, and among any given before the command's name."""
+    layers = (context.find_root().params, context.params)
+    given = {
+        k: v
+        for layer in layers
+        for k, v in layer.items()
+        if v is not False and v not in (None, (), [])
+    }
+    flags = {name: given[name] for name in ("model", "base_url", "mode", "guided") if name in given}
+    if "allow" in given:
+        flags["allow"] = ",".join(given["allow"])
+    if budget := {
+        unit: given[f"budget_{unit}"] for unit in ("usd", "tokens") if f"budget_{unit}" in given
+    }:
+        flags["budget"] = budget
+    return flags
+
+
+def _print_version(is_wanted: bool) -> None:
+    if is_wanted:
+        print(f"swarm-tui {__version__}")
+        raise typer.Exit
+
+
+@app.callback(invoke_without_command=True)
+def open_app(
+    context: typer.Context,
+    continue_last: Annotated[
+        bool, Option("--continue", help="Reopen the last session here.")
+    ] = False,
+    resume: Annotated[str | None, Option(metavar="ID", help="Reopen this session.")] = None,
+    model: Model = None,
+    base_url: BaseUrl = None,
+    mode: Mode = None,
+    allow: Allow = None,
+    guided: Guided = False,
+    budget_tokens: BudgetTokens = None,
+    budget_usd: BudgetUsd = None,
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Run teams of LLM agents on this repository. With no command, open the app."""
+    if context.invoked_subcommand:
+        return
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise UsageError(
+            "The app needs a terminal. In a script, use `swarm-tui run` or `swarm-tui swarm`."
+        )
+    from swarm_tui.tui.launch import launch
+
+    raise typer.Exit(launch(Path.cwd(), _settings(context), "" if continue_last else resume))
+
+
+@app.command()
+def swarm(
+    context: typer.Context,
+    goal: Annotated[list[str], Argument(metavar="GOAL", help="What the swarm is to do.")],
+    members: Annotated[int, _flag("members")] = SwarmOptions.members,
+    agent: Annotated[list[str] | None, _flag("agent")] = None,
+    models: Annotated[list[str] | None, _flag("model")] = None,
+    claim: Annotated[list[str] | None, _flag("claim")] = None,
+    hold: Annotated[int | None, _flag("hold")] = None,
+    deal: Annotated[bool, _flag("deal")] = False,
+    until: Annotated[str | None, _flag("until")] = None,
+    choices: Annotated[list[str] | None, _flag("choices")] = None,
+    rounds: Annotated[int, _flag("rounds")] = SwarmOptions.rounds,
+    concurrency: Annotated[int, _flag("concurrency")] = SwarmOptions.concurrency,
+    control: Annotated[bool, _flag("control")] = False,
+    base_url: BaseUrl = None,
+    mode: Mode = None,
+    allow: Allow = None,
+    apply: Apply = False,
+    guided: Guided = False,
+    budget_tokens: BudgetTokens = None,
+    budget_usd: BudgetUsd = None,
+    json: Json = False,
+) -> None:
+    """Run a board swarm with no UI."""
+    from swarm_tui.cli.headless import run_headless
+
+    if claim and len(goal) > 1 and os.path.isfile(goal[0]):  # noqa: PTH113
+        raise UsageError(
+            f"{goal[0]} would become part of the goal. Put quotes round the --claim value."
+        )
+    options = SwarmOptions(
+        " ".join(goal), members, agent or (), models or (), claim or (), hold, deal, until,
+        choices or (), rounds, concurrency, control,
+    )  # fmt: skip
+    run_headless(lambda run: run.swarm(options), _settings(context), apply=apply, as_json=json)
+
+
+@app.command()
+def run(
+    context: typer.Context,
+    prompt: Annotated[
+        list[str], Argument(metavar="PROMPT", help="What to ask. - reads it from stdin.")
+    ],
+    model: Model = None,
+    base_url: BaseUrl = None,
+    mode: Mode = None,
+    allow: Allow = None,
+    apply: Apply = False,
+    guided: Guided = False,
+    budget_tokens: BudgetTokens = None,
+    budget_usd: BudgetUsd = None,
+    json: Json = False,
+) -> None:
+    """Run one orchestrator turn, and its members, with no UI."""
+    from swarm_tui.cli.headless import run_headless
+
+    text = " ".join(prompt)
+    if text == "-":
+        text = sys.stdin.buffer.read(10_000_000).decode("utf-8-sig", errors="replace")
+    run_headless(lambda run: run.prompt(text), _settings(context), apply=apply, as_json=json)
+
+
+@app.command()
+def resume(
+    context: typer.Context,
+    session: SessionId = "",
+    model: Model = None,
+    base_url: BaseUrl = None,
+    mode: Mode = None,
+    allow: Allow = None,
+    apply: Apply = False,
+    guided: Guided = False,
+    budget_tokens: BudgetTokens = None,
+    budget_usd: BudgetUsd = None,
+    json: Json = False,
+) -> None:
+    """Finish an interrupted run with no UI."""
+    from swarm_tui.cli.headless import run_headless
+
+    run_headless(lambda run: run.resume(session), _settings(context), apply=apply, as_json=json)
+
+
+@app.command()
+def apply(
+    session: SessionId = "",
+    member: Annotated[str | None, Option(metavar="ID", help="Only this member's.")] = None,
+) -> None:
+    """Apply the changes that a session's members made."""
+    from swarm_tui.cli import stored
+
+    stored.apply_changes(session, member)
+
+
+@app.command()
+def sessions(json: Json = False) -> None:
+    """List the sessions of this workspace."""
+    from swarm_tui.cli import stored
+
+    stored.list_sessions(as_json=json)
+
+
+@app.command()
+def agents(
+    context: typer.Context, model: Model = None, base_url: BaseUrl = None, json: Json = False
+) -> None:
+    """List the agent types, with their source and tools."""
+    from swarm_tui.cli import stored
+
+    stored.list_agents(_settings(context), as_json=json)
+
+
+@app.command()
+def export(
+    session: SessionId = "",
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="A file, in place of stdout.")
+    ] = None,
+) -> None:
+    """Write a session as a Markdown report."""
+    from swarm_tui.cli import stored
+
+    stored.export(session, output)
+
+
+@app.command()
+def trust(yes: Annotated[bool, Option("--yes", help="Do not ask.")] = False) -> None:
+    """Review and trust what this workspace's config asks for."""
+    from swarm_tui.cli import stored
+
+    stored.trust_workspace(without_asking=yes)
+
+
+@app.command()
+def doctor(context: typer.Context, model: Model = None, base_url: BaseUrl = None) -> None:
+    """Check the model, the sandbox, git and the terminal."""
+    from swarm_tui.cli.doctor import examine
+
+    raise typer.Exit(examine(Path.cwd(), _settings(context)))
+
+
+def _fail(message: str, status: int) -> int:
+    print(f"swarm-tui: {one_line(message, 1000)}", file=sys.stderr)
+    return status
+
+
+def main() -> int:
+    try:
+        status = app(standalone_mode=False)
+        sys.stdout.flush()
+    except SwarmError as error:
+        return _fail(str(error), error.exit_status)
+    except typer.TyperException as error:
+        return _fail(error.format_message(), error.exit_code)
+    except (typer.Abort, KeyboardInterrupt):
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except OSError as error:
+        return _fail(str(error), 1)
+    return int(status or 0)

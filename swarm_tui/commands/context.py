@@ -1,0 +1,74 @@
+"""What a command can reach: the session, and the screen through a narrow protocol."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from swarm_tui.commands.listings import Listing
+from swarm_tui.errors import UsageError
+from swarm_tui.session.session import Session
+from swarm_tui.workspace.worktrees import Changes
+
+Panel = Literal["split", "board", "cards", "zoom", "timeline"]
+
+
+class View(Protocol):
+    @property
+    def opened_member(self) -> str | None: ...
+
+    def say(self, text: str) -> None: ...
+
+    def show(self, *listings: Listing) -> None: ...
+
+    def show_changes(self, changes: Sequence[Changes]) -> None: ...
+
+    def open_member(self, member: str) -> None: ...
+
+    def select(self, member: str) -> None: ...
+
+    def set_panel(self, panel: Panel, is_on: bool | None) -> None:
+        """None toggles it."""
+
+    def filter_board(self, member_or_kind: str | None) -> None: ...
+
+    def find(self, text: str) -> None: ...
+
+    def copy_last(self) -> None: ...
+
+    def set_theme(self, name: str) -> None: ...
+
+    def question_in_view(self) -> int | None: ...
+
+    def key_listing(self) -> Listing: ...
+
+    async def choose(
+        self, title: str, options: Sequence[tuple[str, str]], detail: str = ""
+    ) -> str | None:
+        """Each option is a value and a remark. None if the user backs out."""
+
+    async def switch_session(self, resume: str | None) -> None: ...
+
+    def quit(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Context:
+    session: Session
+    view: View
+
+    def member_or_all(self, argument: str) -> str | None:
+        """With no argument, the member whose session is open. None means all."""
+        if argument.lower() == "all":
+            return None
+        return self.session.member(argument) if argument else self.view.opened_member
+
+
+def on_or_off(argument: str) -> bool | None:
+    if argument.lower() not in ("", "on", "off"):
+        raise UsageError(f"Write on or off, not {argument!r}.")
+    return argument.lower() == "on" if argument else None
+
+
+def first_word(text: str) -> tuple[str, str]:
+    word, *rest = text.split(None, 1) or [""]
+    return word, "".join(rest)

@@ -1,0 +1,95 @@
+"""The flags of a swarm, and reading them from a typed line."""
+
+import re
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from swarm_tui.errors import UsageError, did_you_mean
+from swarm_tui.swarm.options import SwarmOptions
+
+
+@dataclass(frozen=True)
+class Flag:
+    kind: Literal["number", "list", "word", "switch"]
+    value: str
+    help: str
+
+
+FLAGS = {
+    "members": Flag("number", "N", "How many members. Default 3."),
+    "agent": Flag("list", "A,B", "Agent types, dealt round the members. Default member."),
+    "model": Flag("list", "M,M2", "Models, dealt round the members. Default the session's."),
+    "claim": Flag("list", "KEYS", "Keys to divide: names, a glob, or @FILE with a key a line."),
+    "hold": Flag("number", "N", "Unfinished keys a member may hold. 0 is no bound."),
+    "deal": Flag("switch", "", "Hand each member its next key, which saves a model call."),
+    "until": Flag("word", "RULE", "Stop on the vote: agree or majority."),
+    "choices": Flag("list", "A,B,C", "The answers that may be voted for."),
+    "rounds": Flag("number", "N", "The most rounds. Default 3."),
+    "concurrency": Flag("number", "N", "Members that run at once. Default 4."),
+    "control": Flag("switch", "", "No board, no claims, one round: a fan-out to compare with."),
+}
+
+# macOS and word processors turn two hyphens into a dash.
+_FLAG = re.compile(r"\s*(?:--|[—–](?=[a-zA-Z]))([\w-]*)(=?)")
+_VALUE = re.compile(r"""\s*((?:(?<![^\s,=])(?:"[^"]*"|'[^']*'|“[^”]*”)|\S)+)""")
+_QUOTED = re.compile(r"""(?:^|(?<=,))(?:"([^"]*)"|'([^']*)'|“([^”]*)”)(?=,|$)""")
+
+
+def parse_swarm_line(line: str) -> SwarmOptions:
+    """Flags come first. The rest is the goal, exactly as typed."""
+    values: dict[str, Any] = {}
+    at = 0
+    while match := _FLAG.match(line, at):
+        name, at = match[1].lower(), match.end()
+        if not name:
+            break
+        if (flag := FLAGS.get(name)) is None:
+            hint = did_you_mean(f"--{name}", (f"--{known}" for known in FLAGS))
+            raise UsageError(f"/swarm has no flag --{name}.{hint or ' /help lists the flags.'}")
+        if flag.kind == "switch":
+            if match[2]:
+                raise UsageError(f"--{name} takes no value.")
+            values[name] = True
+            continue
+        value, at = _value(line, at, name)
+        if flag.kind == "list":
+            value, at = _rest_of_list(line, at, name, value)
+            values.setdefault(name, []).append(value)
+        else:
+            values[name] = _number(name, value) if flag.kind == "number" else value
+    return SwarmOptions(line[at:].strip(), **values)
+
+
+def _value(line: str, at: int, name: str) -> tuple[str, int]:
+    match = _VALUE.match(line, at)
+    if match is None or _FLAG.match(match[1]):
+        raise UsageError(f"--{name} needs a value: --{name} {FLAGS[name].value}")
+    return _QUOTED.sub(r"\1\2\3", match[1]), match.end()
+
+
+def _rest_of_list(line: str, at: int, name: str, value: str) -> tuple[str, int]:
+    """People put a space after a comma, and a comma after the last item."""
+    is_tight = "," in value.rstrip(",")
+    while value.endswith(",") and line[at:].strip() and not _FLAG.match(line, at):
+        item, end = _value(line, at, name)
+        is_surely_item = item.endswith(",") or _FLAG.match(line, end) or _is_path(item)
+        if not is_surely_item and (is_tight or _is_path(value)):
+            break
+        if not is_surely_item and name == "claim":
+            raise UsageError(
+                f"Is {item!r} a key or the start of the goal? Write the keys with no spaces "
+                "between them, or in quotes."
+            )
+        value, at = value + item, end
+    return value, at
+
+
+def _is_path(text: str) -> bool:
+    return bool(re.search(r"[/*]|\.\w", text))
+
+
+def _number(name: str, value: str) -> int:
+    try:
+        return int(value)
+    except ValueError:
+        raise UsageError(f"--{name} takes a whole number, not {value!r}.") from None

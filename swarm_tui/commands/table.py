@@ -1,0 +1,101 @@
+"""The slash commands, and what a typed line does."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+
+from swarm_tui.commands import looking, setup, work
+from swarm_tui.commands.context import Context, first_word
+from swarm_tui.commands.listings import Listing
+from swarm_tui.commands.swarm_flags import FLAGS
+from swarm_tui.errors import UsageError, did_you_mean
+from swarm_tui.settings import MODES
+
+MEMBER, AGENT = "<member>", "<agent type>"
+_SWITCH = ("on", "off")
+_WHOM = ("all", MEMBER)
+
+
+@dataclass(frozen=True)
+class Command:
+    name: str
+    usage: str
+    summary: str
+    run: Callable[[Context, str], Awaitable[None]]
+    words: Sequence[str] = ()
+    """What its first argument completes to."""
+
+    @property
+    def needs_argument(self) -> bool:
+        return bool(self.usage) and not self.usage.endswith("]")
+
+
+async def _help(context: Context, argument: str) -> None:
+    commands = [(f"/{c.name} {c.usage}".strip(), c.summary) for c in COMMANDS.values()]
+    flags = [(f"--{name} {flag.value}".strip(), flag.help) for name, flag in FLAGS.items()]
+    context.view.show(
+        Listing("Commands", ("command", "does"), commands),
+        Listing("Flags of /swarm", ("flag", "means"), flags),
+        context.view.key_listing(),
+    )
+
+
+_TABLE = (
+    Command("swarm", "[flags] GOAL", "Run a board swarm", work.swarm),
+    Command("stop", "[member|all]", "Stop a member, or everything", work.stop, _WHOM),
+    Command("continue", "[member|all]", "Take up what was stopped", work.go_on, _WHOM),
+    Command("open", "MEMBER", "Open a member's session, to read or steer", looking.open_member, [MEMBER]),
+    Command("ps", "", "List running and queued members", looking.ps),
+    Command("specialists", "", "List all members, with tokens and cost", looking.specialists),
+    Command("agents", "", "List the agent types", looking.agents),
+    Command("board", "[keys|member|kind|all]", "Toggle or filter the board", looking.board, (*looking.BOARD_WORDS, MEMBER)),
+    Command("post", "[@member] [re p1] TEXT", "Post to the board", work.post),
+    Command("split", "[on|off]", "Show members side by side", looking.panel("split"), _SWITCH),
+    Command("herdr", "[on|off]", "The same as /split", looking.panel("split"), _SWITCH),
+    Command("zoom", "[member|off]", "Give one pane all the room", looking.zoom, ("off", MEMBER)),
+    Command("cards", "[on|off]", "Toggle the cards", looking.panel("cards"), _SWITCH),
+    Command("timeline", "[on|off]", "Show who worked, waited and retried", looking.panel("timeline"), _SWITCH),
+    Command("quote", "[step]", "Show a step to the orchestrator", work.quote),
+    Command("step", "[--from STEP] AGENT TASK", "Run one agent as a step", work.step, ("--from", AGENT)),
+    Command("chain", "[A,B TASK]", "List the steps, or run agents one after another", work.chain, [AGENT]),
+    Command("diff", "[member|all]", "Show members' changes", work.diff, _WHOM),
+    Command("apply", "[member|all]", "Apply changes to your files", work.apply, _WHOM),
+    Command("discard", "[member|all]", "Throw changes away", work.discard, _WHOM),
+    Command("approve", "[once|member|run]", "Allow the request in view", work.approve, ("once", "member", "run")),
+    Command("deny", "", "Refuse the request in view", work.deny),
+    Command("schedules", "[cancel JOB]", "List or cancel recurring jobs", looking.schedules, ["cancel"]),
+    Command("model", "[name]", "Choose the model", setup.model),
+    Command("mode", "[name]", "Choose what needs approval", setup.mode, MODES),
+    Command("budget", "[$N] [N tokens]", "Show or set the budget", setup.budget),
+    Command("compact", "", "Summarise the orchestrator's context", work.compact),
+    Command("find", "[text]", "Search the transcript, newest first", looking.find),
+    Command("copy", "", "Copy the last answer", looking.copy),
+    Command("theme", "[dark|light]", "Change the colours", setup.theme, setup.THEMES),
+    Command("trust", "", "Review and trust this workspace's config", setup.trust),
+    Command("sessions", "[id]", "Open another session", setup.sessions),
+    Command("new", "", "Start a new session", setup.new),
+    Command("export", "[file]", "Write the session as Markdown", looking.export),
+    Command("help", "", "List commands, flags and keys", _help),
+    Command("quit", "", "Leave. Unfinished work is kept for --continue", setup.leave),
+)  # fmt: skip
+COMMANDS = {command.name: command for command in _TABLE}
+
+
+async def run_line(context: Context, line: str) -> None:
+    word, argument = first_word(line.strip())
+    # `/src/a.py is slow` is about a file.
+    if not word.startswith("/") or "/" in word[1:]:
+        return await _speak(context, line.strip())
+    if (command := COMMANDS.get(word[1:].lower())) is None:
+        hint = did_you_mean(word, (f"/{name}" for name in COMMANDS))
+        raise UsageError(f"There is no command {word}.{hint or ' /help lists them.'}")
+    if argument and not command.usage:
+        raise UsageError(f"/{command.name} takes no argument.")
+    return await command.run(context, argument)
+
+
+async def _speak(context: Context, text: str) -> None:
+    if member := context.view.opened_member:
+        context.session.steer(member, text)
+    else:
+        await setup.ensure_model(context)
+        context.session.say(text)

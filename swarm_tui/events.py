@@ -1,0 +1,404 @@
+"""Everything that happens in a session. State is a fold over these, and the journal stores them."""
+
+import re
+from time import time
+from typing import ClassVar, Literal, Protocol
+
+from msgspec import Struct, field
+
+from swarm_tui.messages import AssistantMessage, ToolCall, ToolResult, Usage
+from swarm_tui.records import (
+    AgentType,
+    Ending,
+    Mail,
+    Post,
+    Schedule,
+    Step,
+    StoppedBy,
+    SwarmPlan,
+    TaskStatus,
+)
+
+
+def _snake_case(name: str) -> str:
+    return re.sub(r"(?<!^)(?=[A-Z])", "_", name).lower()
+
+
+class Event(Struct, frozen=True, kw_only=True, tag=_snake_case, tag_field="type"):
+    at: float = field(default_factory=time)
+    stored: ClassVar[bool] = True
+    """False for what matters only while it happens."""
+
+
+class Log(Protocol):
+    def emit(self, event: Event) -> None:
+        """State changes at once. Events with no `await` between them are stored in one write."""
+
+    async def flushed(self) -> None:
+        """Wait until all that was emitted is stored. On a full disk, that is a pause."""
+
+
+class AgentEvent(Event, frozen=True):
+    agent: str
+
+
+class SwarmEvent(Event, frozen=True): ...
+
+
+class TeamEvent(Event, frozen=True): ...
+
+
+# The session
+
+
+class ModelChosen(Event, frozen=True):
+    """The orchestrator's model was set."""
+
+    model: str
+
+
+class RunStarted(Event, frozen=True):
+    """The user started new work, with a fresh budget."""
+
+    kind: Literal["chat", "swarm", "step"]
+
+
+class BudgetSet(Event, frozen=True):
+    """The run's budget was set or raised."""
+
+    usd: float
+    tokens: int
+
+
+class Halted(Event, frozen=True):
+    """Everything was stopped."""
+
+    by: Literal["user", "budget"]
+
+
+class Continued(Event, frozen=True):
+    """Stopped work was taken up again."""
+
+
+class StepAdded(Event, frozen=True):
+    """A swarm or a `/step` has finished."""
+
+    step: Step
+
+
+class Noticed(Event, frozen=True):
+    """A message for the user."""
+
+    text: str
+    level: Literal["info", "warning", "error"] = "info"
+
+
+class Progressed(Event, frozen=True):
+    """A download or other preparation moved on. An empty label ends it."""
+
+    stored = False
+    label: str
+    fraction: float | None
+
+
+class QuestionAsked(Event, frozen=True):
+    """An approval or the budget needs the user."""
+
+    stored = False
+    id: int
+    agent: str | None
+    kind: str
+    title: str
+    detail: str = ""
+
+
+class QuestionClosed(Event, frozen=True):
+    """A question was answered or withdrawn."""
+
+    stored = False
+    id: int
+    agent: str | None
+
+
+class AgentTypeUsed(Event, frozen=True):
+    """The definition that later members of this type run on."""
+
+    definition: AgentType
+
+
+# One agent
+
+
+class AgentCreated(AgentEvent, frozen=True):
+    """The orchestrator or a member now exists."""
+
+    agent_type: str
+    model: str
+    team: str = ""
+    label: str = ""
+    worktree: str | None = None
+
+
+class Told(AgentEvent, frozen=True):
+    """Text was queued for the agent's next model call."""
+
+    text: str
+    source: Literal["user", "task", "board", "mail", "engine", "quote"]
+
+
+class Delivered(AgentEvent, frozen=True):
+    """The queued texts entered the conversation."""
+
+
+class TurnStarted(AgentEvent, frozen=True):
+    """The agent began to work."""
+
+
+class CallStarted(AgentEvent, frozen=True):
+    """A request is about to be sent."""
+
+
+class Streamed(AgentEvent, frozen=True):
+    """More of a reply, batched."""
+
+    stored = False
+    text: str
+    is_reasoning: bool = False
+
+
+class Waited(AgentEvent, frozen=True):
+    """A retry or a cool-down began. Text streamed for this call is void."""
+
+    reason: str
+    seconds: float
+
+
+class Spent(AgentEvent, frozen=True):
+    """One request's tokens and cost."""
+
+    usage: Usage
+
+
+class Replied(AgentEvent, frozen=True):
+    """A whole reply."""
+
+    message: AssistantMessage
+
+
+class ReplyAbandoned(AgentEvent, frozen=True):
+    """What had arrived when a reply was stopped. The model is never sent it."""
+
+    text: str
+
+
+class ToolStarted(AgentEvent, frozen=True):
+    """A tool call began."""
+
+    stored = False
+    call: ToolCall
+
+
+class ToolProgressed(AgentEvent, frozen=True):
+    """More output from a running command."""
+
+    stored = False
+    call_id: str
+    text: str
+
+
+class ToolFinished(AgentEvent, frozen=True):
+    """A tool call's result."""
+
+    name: str
+    result: ToolResult
+    diff: str = ""
+
+
+class ContextCut(AgentEvent, frozen=True):
+    """Only the messages at `keep` stay, the `summary` after the `head` first ones."""
+
+    keep: tuple[int, ...]
+    summary: str = ""
+    head: int = 0
+    clip: int | None = None
+
+
+class TurnEnded(AgentEvent, frozen=True):
+    """The agent has stopped working."""
+
+    ending: Ending
+    problem: str = ""
+
+
+# A board swarm
+
+
+class SwarmStarted(SwarmEvent, frozen=True):
+    """A swarm began. The swarm events that follow are about it."""
+
+    plan: SwarmPlan
+
+
+class RoundStarted(SwarmEvent, frozen=True):
+    """A round began."""
+
+    round: int
+
+
+class HandedOut(SwarmEvent, frozen=True):
+    """A member was given its turn."""
+
+    member: str
+
+
+class PostsSeen(SwarmEvent, frozen=True):
+    """A member has been shown the board up to this many posts."""
+
+    member: str
+    count: int
+
+
+class Posted(SwarmEvent, frozen=True):
+    """The board took a post."""
+
+    post: Post
+
+
+class KeyTaken(SwarmEvent, frozen=True):
+    """A member holds a key."""
+
+    member: str
+    key: str
+
+
+class KeyRefused(SwarmEvent, frozen=True):
+    """A member asked for a key in vain."""
+
+    member: str
+    key: str | None
+    reason: str
+
+
+class KeyReleased(SwarmEvent, frozen=True):
+    """A member gave a key back."""
+
+    member: str
+    key: str
+
+
+class TurnPlayed(SwarmEvent, frozen=True):
+    """A member's turn in this round is over."""
+
+    member: str
+    ending: Ending
+    text: str
+
+
+class MemberLeft(SwarmEvent, frozen=True):
+    """A member is out. Its keys are free and its vote is gone."""
+
+    member: str
+    why: Literal["stopped", "dropped out"]
+
+
+class MemberRejoined(SwarmEvent, frozen=True):
+    """A member that was out is back."""
+
+    member: str
+
+
+class RoundEnded(SwarmEvent, frozen=True):
+    """The votes were counted."""
+
+    round: int
+
+
+class SwarmEnded(SwarmEvent, frozen=True):
+    """The swarm stopped."""
+
+    stopped_by: StoppedBy
+    error: str | None = None
+
+
+class SwarmReopened(SwarmEvent, frozen=True):
+    """A swarm that was cut short goes on."""
+
+
+# Orchestrated teams
+
+
+class TaskCreated(TeamEvent, frozen=True):
+    """A task joined its team's queue."""
+
+    task: str
+    member: str
+    team: str
+    text: str
+    description: str
+    origin: str
+    """`spawn`, `continue`, `step`, `aside` (the user's own follow-up), or the id of a schedule."""
+
+
+class TaskMoved(TeamEvent, frozen=True):
+    """A task changed state."""
+
+    task: str
+    status: TaskStatus
+    result: str = ""
+
+
+class TaskRelaunched(TeamEvent, frozen=True):
+    """A task goes on after a failure that may pass."""
+
+    task: str
+
+
+class ResultsCollected(TeamEvent, frozen=True):
+    """The orchestrator has been given these tasks' results."""
+
+    tasks: tuple[str, ...]
+
+
+class MailSent(TeamEvent, frozen=True):
+    """An inbox took a message."""
+
+    team: str
+    mail: Mail
+
+
+class MailRead(TeamEvent, frozen=True):
+    """An inbox was read, by its owner or by the orchestrator."""
+
+    member: str
+    by_owner: bool
+
+
+class ScheduleAdded(TeamEvent, frozen=True):
+    """A recurring job was set up."""
+
+    schedule: Schedule
+    due: float
+
+
+class ScheduleFired(TeamEvent, frozen=True):
+    """A job came due, and ran unless its last run was still going."""
+
+    id: str
+    ran: bool
+    due: float
+
+
+class ScheduleEnded(TeamEvent, frozen=True):
+    """A job was cancelled or has had its runs."""
+
+    id: str
+
+
+class ToolsLoaded(TeamEvent, frozen=True):
+    """`tool_search` made these tools part of the orchestrator's requests."""
+
+    names: tuple[str, ...]
+
+
+def all_event_types(base: type[Event] = Event) -> list[type[Event]]:
+    return [leaf for kind in base.__subclasses__() for leaf in all_event_types(kind) or [kind]]

@@ -1,0 +1,50 @@
+"""One cool-down and one concurrency limit for everybody who uses a server."""
+
+import asyncio
+import random
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from math import inf
+from time import monotonic
+
+from swarm_tui.models.protocol import Watcher
+
+
+class Gate:
+    def __init__(self, most: float = inf) -> None:
+        self._most = most
+        self._limit = most
+        self._active = 0
+        self._closed_until = 0.0
+        self._freed = asyncio.Event()
+
+    def cool_down(self, seconds: float) -> None:
+        """Send nothing for a while, and then half as much at once."""
+        now = monotonic()
+        if now >= self._closed_until:
+            self._limit = max(1, min(self._limit, self._active) // 2)
+        self._closed_until = max(self._closed_until, now + seconds)
+
+    def succeeded(self) -> None:
+        self._limit = min(self._most, self._limit + 1)
+
+    @asynccontextmanager
+    async def entered(self, watcher: Watcher) -> AsyncIterator[None]:
+        while True:
+            # Admission can take long, so the gate is looked at after it, just before sending.
+            await watcher.admit()
+            if (remaining := self._closed_until - monotonic()) > 0:
+                pause = remaining + random.uniform(0, min(1, remaining / 4))
+                watcher.waiting("rate limit", pause)
+                await asyncio.sleep(pause)
+            elif self._active >= self._limit:
+                self._freed.clear()
+                await self._freed.wait()
+            else:
+                break
+        self._active += 1
+        try:
+            yield
+        finally:
+            self._active -= 1
+            self._freed.set()

@@ -1,0 +1,161 @@
+"""Lets a model that cannot call tools take part: it picks among legal moves, and writes apart.
+
+A choice is made under a JSON schema, which a small model cannot get wrong. Prose is asked for in
+a plain request of its own, because what small models write inside JSON is poor.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from swarm_tui import wire_json
+from swarm_tui.messages import AssistantMessage, Message, ToolCall, ToolResult, Usage, UserMessage
+from swarm_tui.models.dialect import new_call_id
+from swarm_tui.models.protocol import Guide, Model, ModelError, Move, Reply, Request, Watcher
+from swarm_tui.text import clip_middle, one_line
+
+SYSTEM = "You are a careful assistant. You answer briefly and only from what you are shown."
+MATERIAL_CHARS = 2400
+PROSE_TOKENS = 90
+ANSWER_TOKENS = 300
+CALLS_BEFORE_ANSWERING = 2
+ANSWER = "answer"
+_PROSE_ARGUMENTS = ("content", "task", "body", "note", "text")
+
+
+@dataclass(frozen=True)
+class _Silenced:
+    """Keeps the JSON of a choice off the screen."""
+
+    watcher: Watcher
+
+    async def admit(self) -> None:
+        await self.watcher.admit()
+
+    def sending(self) -> None:
+        self.watcher.sending()
+
+    def text(self, delta: str) -> None: ...
+
+    def reasoning(self, delta: str) -> None: ...
+
+    def spent(self, usage: Usage) -> None:
+        self.watcher.spent(usage)
+
+    def waiting(self, reason: str, seconds: float) -> None:
+        self.watcher.waiting(reason, seconds)
+
+
+@dataclass(frozen=True)
+class GuidedModel:
+    model: Model
+
+    @property
+    def context_window(self) -> None:
+        """Each request is cut to size here, so the conversation never needs compacting."""
+
+    async def complete(self, request: Request, watcher: Watcher) -> Reply:
+        ask = _Questions(self.model, request.agent, watcher)
+        if request.guide is None:
+            return await _improvise(request, ask)
+        guide = request.guide()
+        if not guide.moves:
+            return Reply(AssistantMessage())
+        return await _make_move(guide, await ask.pick_move(guide), ask)
+
+
+@dataclass(frozen=True)
+class _Questions:
+    model: Model
+    agent: str
+    watcher: Watcher
+
+    def _request(self, messages: Sequence[Message], max_tokens: int) -> Request:
+        return Request(self.agent, SYSTEM, messages, max_tokens=max_tokens, temperature=0.3)
+
+    async def choose(self, question: str, options: Mapping[str, Sequence[str]]) -> dict[str, str]:
+        settled = {name: among[0] for name, among in options.items() if len(among) == 1}
+        fields = {
+            name: {"type": "string"} | ({"enum": list(among)} if among else {"maxLength": 60})
+            for name, among in options.items()
+            if name not in settled
+        }
+        if not fields:
+            return settled
+        schema: dict[str, Any] = {"type": "object", "properties": fields, "required": list(fields)}
+        asked = UserMessage(f"{question}\nReply in JSON, with {' and '.join(fields)}.")
+        request = replace(
+            self._request([asked], 200), json_schema=schema | {"additionalProperties": False}
+        )
+        reply = await self.model.complete(request, _Silenced(self.watcher))
+        try:
+            chosen = wire_json.decode(reply.message.text, wire_json.ANY)
+            return settled | {name: str(chosen[name]) for name in fields}
+        except (ValueError, KeyError, TypeError):
+            problem = "The server did not keep to the JSON schema that --guided relies on."
+            raise ModelError(problem, "rejected") from None
+
+    async def pick_move(self, guide: Guide) -> Move:
+        moves = {move.tool: move for move in guide.moves}
+        chosen = await self.choose(f"{guide.situation}\nWhich tool is next?", {"tool": list(moves)})
+        return moves.get(chosen["tool"], guide.moves[0])
+
+    async def write(self, messages: Sequence[Message], max_tokens: int) -> str:
+        reply = await self.model.complete(self._request(messages, max_tokens), self.watcher)
+        text = reply.message.text.strip()
+        whole_sentences = re.match(r".*[.!?](?=\s|$)", text, re.DOTALL)
+        return whole_sentences[0] if reply.truncated and whole_sentences else text
+
+
+async def _make_move(guide: Guide, move: Move, ask: _Questions) -> Reply:
+    arguments = {**move.settled, **await ask.choose(guide.situation, move.choose)}
+    for name, instruction in move.write.items():
+        for argument, value in arguments.items():
+            instruction = instruction.replace(f"<{argument}>", value)
+        prompt = f"{guide.material[:MATERIAL_CHARS] or guide.situation}\n\n{instruction}"
+        arguments[name] = await ask.write([UserMessage(prompt)], PROSE_TOKENS)
+    call = ToolCall(new_call_id(), move.tool, wire_json.encode(arguments).decode())
+    return Reply(AssistantMessage(tool_calls=(call,)))
+
+
+async def _improvise(request: Request, ask: _Questions) -> Reply:
+    """With nobody to list the legal moves, they are an answer and each tool not yet used."""
+    asked_at = max(
+        (at for at, message in enumerate(request.messages) if isinstance(message, UserMessage)),
+        default=0,
+    )
+    question = clip_middle(request.messages[asked_at].text, MATERIAL_CHARS)
+    since = request.messages[asked_at:]
+    used = [c.name for m in since if isinstance(m, AssistantMessage) for c in m.tool_calls]
+    found = [m.text for m in since if isinstance(m, ToolResult) and not m.is_error]
+    material = "\n".join(text[: MATERIAL_CHARS // len(found)] for text in found)
+    specs = [spec for spec in request.tools if spec.name not in used]
+    if specs and len(used) < CALLS_BEFORE_ANSWERING:
+        menu = "\n".join(f"{spec.name}: {one_line(spec.description, 60)}" for spec in specs)
+        situation = f"Tools:\n{ANSWER}: Reply to the user now.\n{menu}\n\nRequest: {question}"
+        moves = [Move(ANSWER), *(_move_for(spec.name, spec.parameters) for spec in specs)]
+        guide = Guide(situation, moves)
+        if (move := await ask.pick_move(guide)).tool != ANSWER:
+            return await _make_move(Guide(f"{question}\nYou call {move.tool}.", ()), move, ask)
+    earlier = [
+        type(message)(clip_middle(message.text, MATERIAL_CHARS // 4))
+        for message in request.messages[:asked_at]
+        if isinstance(message, UserMessage | AssistantMessage) and message.text
+    ]
+    last = UserMessage(f"{material}\n\n{question}".strip())
+    return Reply(AssistantMessage(await ask.write([*earlier[-4:], last], ANSWER_TOKENS)))
+
+
+def _move_for(tool: str, parameters: Mapping[str, Any]) -> Move:
+    required = parameters.get("required", ())
+    prose = [name for name in required if name in _PROSE_ARGUMENTS]
+    return Move(
+        tool,
+        choose={
+            name: parameters["properties"][name].get("enum", ())
+            for name in required
+            if name not in prose
+        },
+        write={name: f"Write the {name}, and nothing else." for name in prose},
+    )

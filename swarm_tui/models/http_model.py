@@ -1,0 +1,101 @@
+"""A model behind HTTP. Every provider fault is handled here, and only here."""
+
+import asyncio
+import random
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+
+from swarm_tui import wire_json
+from swarm_tui.messages import Usage
+from swarm_tui.models.connection import Connection, Unreachable
+from swarm_tui.models.dialect import Body, Dialect, StreamReader
+from swarm_tui.models.gate import Gate
+from swarm_tui.models.prices import Listing
+from swarm_tui.models.protocol import ModelError, Reply, Request, Watcher
+from swarm_tui.settings.schema import Requests
+from swarm_tui.text import CHARS_PER_TOKEN, short_duration
+
+LONGEST_BACKOFF = 60
+LONGEST_RETRY_AFTER = 900
+RATE_LIMITS_PER_RETRY = 3
+"""A rate limit is sure to pass, so it uses up the retries more slowly than a failure does."""
+
+
+@dataclass
+class HttpModel:
+    dialect: Dialect
+    connect: Callable[[], Awaitable[Connection]]
+    gate: Gate
+    listing: Listing
+    settings: Requests
+    has_answered: bool = False
+
+    @property
+    def context_window(self) -> int | None:
+        return self.settings.context_window or self.listing.context_window
+
+    async def complete(self, request: Request, watcher: Watcher) -> Reply:
+        if request.max_tokens is None and self.settings.max_output_tokens:
+            request = replace(request, max_tokens=self.settings.max_output_tokens)
+        failures = 0.0
+        while True:
+            connection = await self.connect()
+            async with self.gate.entered(watcher):
+                body = self.dialect.body(request)
+                try:
+                    return await self._attempt(connection, body, request.agent, watcher)
+                except ModelError as error:
+                    self.has_answered |= not isinstance(error, Unreachable)
+                    if error.fault == "rejected" and self.dialect.adapt(body, str(error).lower()):
+                        continue
+                    pause = self._pause_after(error, failures)
+                    failures += 1 / RATE_LIMITS_PER_RETRY if error.fault == "rate-limit" else 1
+                    reason = str(error)
+            watcher.waiting(reason, pause)
+            await asyncio.sleep(pause)
+
+    def _pause_after(self, error: ModelError, failures: float) -> float:
+        """How long to wait before the next try. Raises if there is to be none."""
+        if error.fault not in ("transient", "rate-limit"):
+            raise error
+        if not self.has_answered and failures >= min(1, self.settings.retries):
+            raise ModelError(str(error), "fatal")
+        pause = min(LONGEST_BACKOFF, self.settings.backoff_seconds * 2**failures)
+        if error.retry_after is not None:
+            pause = max(0, error.retry_after)
+        if pause > LONGEST_RETRY_AFTER:
+            raise ModelError(f"{error} It asks for a wait of {short_duration(pause)}.", "fatal")
+        if error.fault == "rate-limit" or error.retry_after is not None:
+            self.gate.cool_down(pause)
+        if failures >= self.settings.retries:
+            raise error
+        return pause + random.uniform(0, min(1, pause / 4))
+
+    async def _attempt(
+        self, connection: Connection, body: Body, agent: str, watcher: Watcher
+    ) -> Reply:
+        encoded = wire_json.encode(body)
+        reader = self.dialect.reader(self.dialect.model, watcher)
+        watcher.sending()
+        try:
+            await connection.stream(self.dialect.path, encoded, agent, reader.read)
+        finally:
+            if reader.is_whole or reader.counts.input or reader.output_chars():
+                watcher.spent(self._usage(reader, len(encoded)))
+        self.has_answered = True
+        reply = reader.reply()
+        self.gate.succeeded()
+        return reply
+
+    def _usage(self, reader: StreamReader, request_bytes: int) -> Usage:
+        stated = reader.counts
+        counts = replace(
+            stated,
+            input=stated.input or request_bytes // CHARS_PER_TOKEN,
+            output=stated.output or -(-reader.output_chars() // CHARS_PER_TOKEN),
+        )
+        cost = self.listing.cost(counts) if counts.cost_usd is None else counts.cost_usd
+        unpriced = counts.input + counts.output if cost is None else 0
+        return Usage(
+            counts.input, counts.output, counts.cache_read, cost, counts != stated, unpriced
+        )

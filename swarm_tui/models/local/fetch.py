@@ -1,0 +1,82 @@
+"""Getting a GGUF file for a model's name. A half-made file never has the final name."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from swarm_tui.errors import SwarmError
+from swarm_tui.models.local.process import Progress
+
+_PREFERRED_QUANTISATIONS = ("q4_k_m", "q4_0", "q8_0", "")
+
+
+def converted_path(hub_id: str) -> Path:
+    return user_cache_path("swarm-tui") / "models" / f"{hub_id.replace('/', '--')}.gguf"
+
+
+def fetch(source: str, progress: Progress) -> Path:
+    if source.lower().endswith(".gguf"):
+        return Path(source)
+    target = converted_path(source)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(target.with_suffix(".lock")):
+        downloaded = target.with_suffix(".link")
+        if found := next((path for path in (target, downloaded) if path.exists()), None):
+            return found
+        progress(f"Downloading {source}", 0)
+        try:
+            if "gguf" not in source.lower():
+                return _convert(source, target, progress)
+            downloaded.unlink(missing_ok=True)
+            downloaded.symlink_to(_download(source, _gguf_name(source), progress))
+        except OSError as error:
+            reason = str(error).strip().partition("\n")[0]
+            raise SwarmError(f"{reason} Check the name, the network and the disk.") from None
+        return downloaded
+
+
+def _convert(hub_id: str, target: Path, progress: Progress) -> Path:
+    from swarm_tui.models.local.convert import check_convertible, convert
+
+    config, tokenizer, chat = (
+        json.loads(_download(hub_id, f"{name}.json", lambda *_: None).read_bytes())
+        for name in ("config", "tokenizer", "tokenizer_config")
+    )
+    check_convertible(config, chat)
+    weights = _download(hub_id, "model.safetensors", progress)
+    unfinished = target.with_suffix(".part")
+    convert(weights, config, tokenizer, chat["chat_template"], unfinished, progress)
+    return unfinished.replace(target)
+
+
+def _gguf_name(hub_id: str) -> str:
+    from huggingface_hub import list_repo_files
+
+    names = [
+        name
+        for name in list_repo_files(hub_id)
+        if name.endswith(".gguf") and "mmproj" not in name and "-of-" not in name
+    ]
+    for quantisation in _PREFERRED_QUANTISATIONS:
+        if name := next((name for name in names if quantisation in name.lower()), None):
+            return name
+    raise SwarmError("it holds no single-file GGUF model. Download one and use local:FILE.gguf.")
+
+
+def _download(hub_id: str, name: str, progress: Progress) -> Path:
+    from huggingface_hub import hf_hub_download
+    from tqdm import tqdm
+
+    class Reporting(tqdm):  # type: ignore[type-arg]
+        def __init__(self, *args: Any, **options: Any) -> None:
+            options.pop("name", None)
+            super().__init__(*args, **options | {"disable": False})
+
+        def display(self, *args: Any, **options: Any) -> None:
+            if self.total:
+                progress(f"Downloading {hub_id} ({self.total / 1e6:.0f} MB)", self.n / self.total)
+
+    return Path(hf_hub_download(hub_id, name, tqdm_class=Reporting))

@@ -1,0 +1,99 @@
+"""The SDKs' HTTP transport: aiohttp, reading slow streams a few chunks at a time.
+
+Waking up for a chunk costs more than parsing it. Once a stream has shown itself to be slow, its
+socket rests between reads, so that one wake-up serves several chunks.
+"""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+import httpx2
+
+READ_INTERVAL = 0.1
+"""The screen draws no faster than this."""
+UNPACED_SECONDS = 0.25
+SMALL_READ = 4096
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+@contextmanager
+def _as_httpx_errors() -> Iterator[None]:
+    try:
+        yield
+    except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
+        code = getattr(error, "errno", None) or 0
+        is_plain = code > 0 and not isinstance(error, aiohttp.ClientSSLError)
+        raise httpx2.ConnectError(os.strerror(code) if is_plain else str(error)) from error
+    except TimeoutError as error:
+        raise httpx2.ReadTimeout(str(error)) from error
+    except aiohttp.ClientError as error:
+        raise httpx2.ReadError(str(error)) from error
+
+
+class _PacedStream(httpx2.AsyncByteStream):
+    def __init__(self, response: aiohttp.ClientResponse) -> None:
+        self._response = response
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        now = asyncio.get_running_loop().time
+        pace_from = None
+        with _as_httpx_errors():
+            while block := await self._response.content.readany():
+                yield block
+                pace_from = pace_from or now() + UNPACED_SECONDS
+                if len(block) < SMALL_READ and now() > pace_from:
+                    await self._rest(now())
+
+    async def _rest(self, now: float) -> None:
+        connection = self._response.connection
+        if connection is None or (socket := connection.transport) is None:
+            return
+        socket.pause_reading()
+        try:
+            # All streams wake on the same beat, and share one turn of the event loop.
+            await asyncio.sleep(READ_INTERVAL - now % READ_INTERVAL)
+        finally:
+            socket.resume_reading()
+
+    async def aclose(self) -> None:
+        self._response.release()
+
+
+class PacedTransport(httpx2.AsyncBaseTransport):
+    def __init__(self, base_url: str) -> None:
+        url = urlsplit(base_url)
+        is_direct = url.hostname in _LOOPBACK or proxy_bypass(url.netloc)
+        self._proxy = None if is_direct else getproxies().get(url.scheme)
+        self._tls = httpx2.create_ssl_context() if url.scheme == "https" else None
+        self._session: aiohttp.ClientSession | None = None
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        if self._session is None:
+            # Shorter than llama-server's five seconds, after which it drops an idle connection.
+            connector = aiohttp.TCPConnector(limit=0, ssl=self._tls or True, keepalive_timeout=4)
+            self._session = aiohttp.ClientSession(connector=connector, auto_decompress=False)
+        timeout = request.extensions["timeout"]
+        with _as_httpx_errors():
+            response = await self._session.request(
+                request.method,
+                str(request.url),
+                headers=request.headers.multi_items(),
+                data=request.content,
+                proxy=self._proxy,
+                allow_redirects=False,
+                timeout=aiohttp.ClientTimeout(
+                    sock_connect=timeout["connect"], sock_read=timeout["read"]
+                ),
+            )
+        return httpx2.Response(
+            response.status, headers=response.raw_headers, stream=_PacedStream(response)
+        )
+
+    async def aclose(self) -> None:
+        if self._session:
+            await self._session.close()

@@ -1,0 +1,164 @@
+"""The journal on disk: a header line, then one stored event a line."""
+
+import os
+import re
+import secrets
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Union
+
+import msgspec
+from filelock import FileLock, Timeout
+
+from swarm_tui import events as ev
+from swarm_tui.errors import SwarmError, UsageError, did_you_mean
+from swarm_tui.files import PROJECT_FOLDER, make_private_folder, replace_file
+from swarm_tui.text import one_line
+
+FORMAT_VERSION = 1
+FILE_NAME = "journal.jsonl"
+EVENT: msgspec.json.Decoder[ev.Event] = msgspec.json.Decoder(Union[*ev.all_event_types()])
+
+
+class Header(msgspec.Struct, tag="journal", tag_field="type"):
+    version: int
+    session: str = ""
+
+
+def sessions_folder(workspace: Path) -> Path:
+    return workspace / PROJECT_FOLDER / "sessions"
+
+
+class Journal:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.path = folder / FILE_NAME
+        self._lock = FileLock(folder / "lock", mode=0o600, timeout=0, thread_local=False)
+        self._descriptor: int | None = None
+        self._unwritten = bytearray()
+
+    @classmethod
+    def new(cls, workspace: Path) -> "Journal":
+        """Nothing is on disk until `open`, so a session in which nothing was run leaves no trace."""
+        session = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
+        journal = cls(sessions_folder(workspace) / session)
+        journal.append(msgspec.json.encode(Header(FORMAT_VERSION, session)))
+        return journal
+
+    @classmethod
+    def find(cls, workspace: Path, session: str | None) -> "Journal":
+        """By its id or a part of it. With none, the last one here."""
+        journals = all_journals(workspace)
+        if not journals:
+            raise UsageError(f"There is no session in {workspace} yet.")
+        matches = [journal for journal in journals if (session or "") in journal.session]
+        if session and len(matches) != 1:
+            hint = did_you_mean(session, (journal.session for journal in journals))
+            problem = "names several sessions" if matches else "is no session here"
+            raise UsageError(f"{session!r} {problem}.{hint} `swarm-tui sessions` lists them.")
+        return matches[0]
+
+    @property
+    def session(self) -> str:
+        return self.folder.name
+
+    @property
+    def is_open(self) -> bool:
+        return self._descriptor is not None
+
+    def open(self) -> None:
+        if self.is_open:
+            return
+        try:
+            if self.path.resolve() != self.path:
+                raise SwarmError(f"{self.path} leads through a link, so it is not used.")
+            make_private_folder(self.folder)
+            replace_file(self.folder.parent / ".gitignore", b"*\n")
+            self._lock.acquire()
+            self._descriptor = os.open(self.path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
+        except Timeout:
+            raise UsageError(f"The session {self.session} is open in another swarm-tui.") from None
+        except OSError as error:
+            raise SwarmError(
+                f"Cannot store the session in {self.folder}: {error.strerror}."
+            ) from None
+
+    def events(self) -> Iterator[ev.Event]:
+        """A last line with no end was torn by a crash. It is dropped, on disk too if we own the file."""
+        with self.path.open("rb") as file:
+            self._check_header(file.readline())
+            for number, line in enumerate(file, 2):
+                if not line.endswith(b"\n"):
+                    if self._descriptor is not None:
+                        os.ftruncate(self._descriptor, file.tell() - len(line))
+                    return
+                try:
+                    yield EVENT.decode(line)
+                except ValueError as error:
+                    raise SwarmError(f"{self.path} is damaged at line {number}: {error}.") from None
+
+    def _check_header(self, line: bytes) -> None:
+        try:
+            version = msgspec.json.decode(line, type=Header).version
+        except ValueError:
+            raise SwarmError(f"{self.path} does not start like a journal.") from None
+        if version > FORMAT_VERSION:
+            raise UsageError(
+                f"The session {self.session} has format version {version}, and this swarm-tui reads "
+                f"up to {FORMAT_VERSION}. Upgrade to a newer swarm-tui to open it."
+            )
+
+    def append(self, line: bytes) -> None:
+        self._unwritten += line + b"\n"
+
+    def write(self) -> bool:
+        """Whether anything was written. After an `OSError`, call it again for the rest."""
+        if self._descriptor is None or not self._unwritten:
+            return False
+        while self._unwritten:
+            del self._unwritten[: os.write(self._descriptor, self._unwritten)]
+        return True
+
+    def sync(self) -> None:
+        if self._descriptor is not None:
+            os.fsync(self._descriptor)
+
+    def close(self) -> None:
+        if self._descriptor is not None:
+            os.close(self._descriptor)
+            self._descriptor = None
+            self._lock.release()
+
+
+def all_journals(workspace: Path) -> list[Journal]:
+    """The most recently written first."""
+    paths = sessions_folder(workspace).glob(f"*/{FILE_NAME}")
+    stats = {
+        path: path.stat()
+        for path in paths
+        if re.fullmatch(r"[\w-]+", path.parent.name) and path.is_file()
+    }
+    written = [path for path, stat in stats.items() if stat.st_size]
+    return [Journal(p.parent) for p in sorted(written, key=lambda p: -stats[p].st_mtime_ns)]
+
+
+@dataclass(frozen=True)
+class Summary:
+    session: str
+    when: str
+    title: str
+
+
+def summarise(journal: Journal) -> Summary:
+    when = time.strftime("%Y-%m-%d %H:%M", time.localtime(journal.path.stat().st_mtime))
+    try:
+        for event in journal.events():
+            if isinstance(event, ev.SwarmStarted):
+                return Summary(journal.session, when, one_line(f"/swarm {event.plan.goal}", 80))
+            if isinstance(event, ev.Told):
+                return Summary(journal.session, when, one_line(event.text, 80))
+    except (SwarmError, OSError):
+        return Summary(journal.session, when, "(cannot be read by this version)")
+    return Summary(journal.session, when, "(empty)")

@@ -1,0 +1,96 @@
+"""What members are told: the brief that all share, and each one's handout for a round."""
+
+from collections.abc import Sequence
+
+from swarm_tui.records import Post, SwarmPlan
+from swarm_tui.swarm import votes
+from swarm_tui.swarm.state import SwarmState
+from swarm_tui.text import some_of
+
+MAX_NEWS_CHARS = 24_000
+MAX_RESULT_NEWS_CHARS = 3_000
+"""Others' finished keys are seldom needed, and there may be thousands."""
+SHORT_GOAL_CHARS = 500
+FREE_KEYS_SHOWN = 12
+
+
+def brief(plan: SwarmPlan, *, has_board: bool) -> str:
+    """The same bytes for every member, so that a provider can cache them."""
+    parts = [f"Goal: {plan.goal}"]
+    if not has_board:
+        parts += [f"Keys: {', '.join(plan.keys)}"] * bool(plan.keys)
+        parts += [f"Answer with one of: {', '.join(plan.choices)}"] * bool(plan.choices)
+    elif plan.has_claims:
+        getting = "You are dealt a key" if plan.deal else "Take a key with board_take"
+        parts.append(
+            f"The work is split into keys. {getting}, do its part, then board_post a result with "
+            "that key. Repeat until none is left for you."
+        )
+    elif plan.has_vote:
+        parts.append(votes.instruction(plan.choices))
+    else:
+        parts.append(
+            "The others see only the board. Post what you find as a result, then end your turn."
+        )
+    return "\n\n".join(parts)
+
+
+def handout(state: SwarmState, member: str) -> str:
+    plan = state.plan
+    if member not in plan.on_board:
+        return (
+            f"You are {member}, one of {len(plan.members)} who work apart. Reply with your answer."
+        )
+    lines = [
+        f"You are {member}, one of {len(plan.on_board)}. Round {state.round} of {plan.rounds}."
+    ]
+    if member in state.greeted and len(plan.goal) <= SHORT_GOAL_CHARS:
+        lines.append(f"Goal: {plan.goal}")
+    if member not in state.greeted and (camp := plan.camps.get(member)):
+        lines.append(f"Your opening position is {camp}. Make its case; your vote stays free.")
+    return "\n".join(filter(None, [*lines, news(state, member), standing(state, member)]))
+
+
+def news(state: SwarmState, member: str) -> str:
+    unseen = state.unseen_by(member)
+    answers = [post for post in unseen if state.board.answers(post, member)]
+    rest = [post for post in unseen if not state.board.answers(post, member)]
+    return "\n".join(
+        _section("Answering you:", answers, MAX_NEWS_CHARS)
+        + _section("New on the board:", [p for p in rest if not p.finishes], MAX_NEWS_CHARS)
+        + _section("Finished by others:", [p for p in rest if p.finishes], MAX_RESULT_NEWS_CHARS)
+    )
+
+
+def _section(title: str, posts: Sequence[Post], room: int) -> list[str]:
+    lines: list[str] = []
+    for post in reversed(posts):
+        if (room := room - len(line := post_line(post))) < 0:
+            lines.append(f"({len(posts) - len(lines)} earlier posts are left out.)")
+            break
+        lines.append(line)
+    return [title, *reversed(lines)] if lines else []
+
+
+def post_line(post: Post) -> str:
+    about = [post.kind, post.key, post.to and f"to {post.to}", post.re and f"re {post.re}"]
+    # Indented, so that no line of a post can pass for a post by somebody else.
+    text = "\n  ".join(post.text.splitlines())
+    return f"[{post.id}] {post.sender} ({', '.join(filter(None, about))}): {text}"
+
+
+def standing(state: SwarmState, member: str) -> str:
+    """Where the member stands with keys or votes."""
+    if state.plan.has_claims:
+        held = state.claims.held_by(member)
+        holding = f"You hold {some_of(held, FREE_KEYS_SHOWN)}. " if held else ""
+        if held and state.plan.deal:
+            return f"Your key: {held[0]}"
+        if not held and not state.claims.free:
+            return "No key is left for you. End your turn."
+        return holding + state.claims.free_text(FREE_KEYS_SHOWN)
+    if state.plan.has_vote and not state.is_sealed:
+        own = state.votes.latest.get(member)
+        mine = f"Yours is {own}." if own else "You have not voted."
+        return f"Votes so far: {votes.tally(state.votes.latest)}. {mine}"
+    return ""

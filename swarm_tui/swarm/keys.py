@@ -1,0 +1,56 @@
+"""From `--claim` to a list of keys."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Sequence
+from functools import cache, partial
+from pathlib import Path
+
+from swarm_tui.errors import UsageError
+from swarm_tui.files import read_user_file
+from swarm_tui.swarm.options import items_of
+from swarm_tui.text import one_line
+from swarm_tui.workspace.listing import list_files, matching
+
+MAX_KEYS = 10_000
+MAX_KEY_CHARS = 500
+_GLOB = re.compile(r"\*|\{.*,.*\}|^\S*[./]\S*[?\[]|^\S*[?\[]\S*[./]")
+
+
+def expand_keys(workspace: Path, claim: Sequence[str]) -> tuple[str, ...]:
+    """Lists files, so call it off the event loop."""
+    files = cache(partial(list_files, workspace))
+    keys: list[str] = []
+    for item in items_of(claim):
+        if item.startswith("@"):
+            keys += _keys_in(workspace / Path(item[1:]).expanduser())
+        elif _GLOB.search(item) and not os.path.lexists(workspace / item):
+            if not (matched := matching(files(), item.removeprefix(f"{workspace}/"))):
+                raise UsageError(
+                    f"--claim {item} matches no file in {workspace} that is not ignored."
+                )
+            keys += matched
+        else:
+            keys.append(item)
+    unique: dict[str, str] = {}
+    for key in keys:
+        storable = key.encode(errors="replace").decode().removeprefix("./")
+        unique.setdefault(unicodedata.normalize("NFC", storable), storable)
+    if claim and not unique:
+        raise UsageError("--claim names no key. Give keys, a glob or @FILE.")
+    if len(unique) > MAX_KEYS:
+        raise UsageError(f"--claim gives {len(unique):,} keys, and the limit is {MAX_KEYS:,}.")
+    if len(longest := max(unique, key=len, default="")) > MAX_KEY_CHARS:
+        raise UsageError(f"The key {one_line(longest, 40)} is over {MAX_KEY_CHARS} characters.")
+    return tuple(unique.values())
+
+
+def _keys_in(path: Path) -> list[str]:
+    try:
+        lines = read_user_file(path).splitlines()
+    except ValueError as error:
+        raise UsageError(f"Cannot read the key list {path}: {error}.") from None
+    if not (keys := [key for line in lines if (key := line.strip())]):
+        raise UsageError(f"The key list {path} is empty. Write one key a line.")
+    return keys

@@ -1,0 +1,43 @@
+"""What the user asks of a swarm. `/swarm`, the command line and the Python API all fill this in."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from swarm_tui.records import Post
+
+MAX_MEMBERS = 512
+MAX_ROUNDS = 100
+StopRule = Callable[[Sequence[Post]], bool]
+
+
+@dataclass(frozen=True)
+class SwarmOptions:
+    """Each list also takes one string, with commas between the items."""
+
+    goal: str
+    members: int = 3
+    agent: Sequence[str] = ("member",)
+    model: Sequence[str] = ()
+    claim: Sequence[str] = ()
+    hold: int | None = None
+    deal: bool = False
+    until: str | StopRule | None = None
+    """`agree`, `majority`, or a function that is given all posts after each new one."""
+    choices: Sequence[str] = ()
+    rounds: int = 3
+    concurrency: int = 4
+    control: bool = False
+
+
+def items_of(values: Sequence[str]) -> list[str]:
+    """`a, b,` is two items. A comma inside a glob's braces separates nothing."""
+    items: list[str] = []
+    for value in [values] if isinstance(values, str) else values:
+        parts: list[str] = []
+        for piece in value.split(","):
+            if parts and parts[-1].count("{") > parts[-1].count("}"):
+                parts[-1] += f",{piece}"
+            else:
+                parts.append(piece)
+        items += filter(None, map(str.strip, parts))
+    return items

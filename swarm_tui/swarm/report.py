@@ -1,0 +1,153 @@
+"""What a swarm came to: the answer first, then how it got there."""
+
+from collections.abc import Iterator
+
+from swarm_tui.markdown import literal, quoted
+from swarm_tui.records import USER, Result
+from swarm_tui.swarm.state import SwarmState
+from swarm_tui.swarm.votes import tally
+from swarm_tui.text import counted, short_duration, some_of
+
+_WHY = {
+    "coverage": "every key is done",
+    "agreement": "all members agree",
+    "majority": "a majority agrees",
+    "finished": "the job is finished",
+    "rounds": "the rounds have run",
+    "budget": "the budget is spent",
+    "members": "all members dropped out",
+    "user": "you stopped it",
+    "error": "it cannot go on",
+}
+
+
+def exit_status(state: SwarmState) -> int:
+    stopped_by = state.ended.stopped_by if state.ended else "user"
+    endings = {turn.ending for turn in state.last_turn.values()}
+    if stopped_by in ("coverage", "agreement", "majority"):
+        return 0
+    if stopped_by in ("user", "error", "budget"):
+        return {"user": 130, "error": 1, "budget": 3}[stopped_by]
+    if stopped_by == "finished" and state.plan.until:
+        return 0
+    if "capped" in endings:
+        return 3
+    if stopped_by == "members" or endings == {"failed"}:
+        return 1
+    return 3 if state.plan.has_claims or state.plan.until else 0
+
+
+def swarm_result(state: SwarmState, session: str, now: float) -> Result:
+    status, ended = exit_status(state), state.ended
+    stopped_by = ended.stopped_by if ended else "user"
+    problems = [turn.text for turn in state.last_turn.values() if turn.ending != "done"]
+    error = ended.error if ended else None
+    return Result(
+        session=session,
+        stopped_by=stopped_by,
+        ok=status == 0,
+        output=report(state, now),
+        rounds=state.round,
+        turns=state.turns,
+        answer=state.answer if stopped_by in ("agreement", "majority") else None,
+        votes=dict(state.votes.latest),
+        done=dict(state.claims.done),
+        open=[key for key in state.claims.keys if key not in state.claims.done],
+        posts=list(state.board.posts),
+        usage=state.usage,
+        exit_status=status,
+        error=error or (problems[0] if status == 1 and problems else None),
+    )
+
+
+def report(state: SwarmState, now: float) -> str:
+    plan = state.plan
+    body = _keys if plan.has_claims else _vote if plan.has_vote else _answers
+    return "\n\n".join([*body(state), *_absences(state), _account(state, now)])
+
+
+def _keys(state: SwarmState) -> Iterator[str]:
+    claims = state.claims
+    yield f"**{len(claims.done):,} of {counted(len(claims.keys), 'key')} done.**"
+    results = {post.finishes[0]: post for post in state.board.posts if post.finishes}
+    for post in (results[key] for key in claims.keys if key in results):
+        yield f"{', '.join(map(literal, post.finishes))} · {post.sender}\n{quoted(post.text)}"
+    if left := [literal(key) for key in claims.keys if key not in claims.done]:
+        yield f"**Not done:** {some_of(left, 50)}"
+
+
+def _vote(state: SwarmState) -> Iterator[str]:
+    votes, roster = state.votes, state.plan.on_board
+    opening = votes.by_round[0] if votes.by_round else votes.latest
+    stopped_by = state.ended.stopped_by if state.ended else None
+    answer = literal(state.answer or "")
+    if stopped_by == "agreement" and state.round == 1:
+        yield f"**Agreed:** {answer}, unanimous from the start."
+    elif stopped_by == "agreement":
+        yield f"**Agreed:** {answer}, converged in round {state.round}."
+    elif stopped_by == "majority":
+        backers = sum(vote == state.answer for vote in votes.latest.values())
+        yield f"**Majority:** {answer}, with {backers} of {len(roster)} in round {state.round}."
+    else:
+        yield f"**No verdict:** not agreed after {counted(state.round, 'round')}."
+    changes = [
+        f"{m} from {literal(a)} to {literal(b)} in round {n}" for n, m, a, b in votes.changes()
+    ]
+    lines = [
+        f"- Opening tally: {literal(tally(opening))}",
+        f"- Changed: {some_of(changes, 20) or 'nobody'}",
+        f"- Final tally: {literal(tally(votes.latest))}",
+    ]
+    if silent := [member for member in roster if member not in votes.latest]:
+        lines.append(f"- No vote: {some_of(silent)}")
+    yield "\n".join(lines)
+    last_words = {post.sender: post for post in state.board.posts if post.vote is not None}
+    for member in roster:
+        if member in votes.latest:
+            yield f"{member}\n{quoted(last_words[member].text)}"
+
+
+def _answers(state: SwarmState) -> Iterator[str]:
+    results = [post for post in state.board.posts if post.kind == "result" and post.sender != USER]
+    for post in results:
+        yield f"{post.sender} · {post.id}\n{quoted(post.text)}"
+    posters = {post.sender for post in results}
+    for member in state.plan.members:
+        turn = state.last_turn.get(member)
+        if member not in posters and turn and turn.ending == "done" and turn.text.strip():
+            yield f"{member}\n{quoted(turn.text)}"
+
+
+def _absences(state: SwarmState) -> Iterator[str]:
+    """Also the answers of members without a board, which no post holds."""
+    by_cause: dict[str, list[str]] = {}
+    for member in state.plan.members:
+        turn = state.last_turn.get(member)
+        if turn and turn.ending != "done":
+            cause = f"{state.out.get(member, 'failed')}:\n{quoted(turn.text)}"
+            by_cause.setdefault(cause, []).append(member)
+        elif member in state.out:
+            by_cause.setdefault(f"{state.out[member]}.", []).append(member)
+        elif (
+            turn
+            and member not in state.plan.on_board
+            and (state.claims.keys or state.plan.has_vote)
+        ):
+            yield f"{member}\n{quoted(turn.text)}"
+    for cause, members in by_cause.items():
+        yield f"{some_of(members)} {cause}"
+
+
+def _account(state: SwarmState, now: float) -> str:
+    stopped_by = state.ended.stopped_by if state.ended else "user"
+    why = _WHY[stopped_by]
+    if exit_status(state) == 3 and stopped_by in ("rounds", "finished"):
+        why = "it reached a cap"
+    figures = [
+        counted(state.round, "round"),
+        counted(state.turns, "turn"),
+        short_duration(state.seconds(now)),
+        f"{state.usage.tokens_text} tokens",
+        *([state.usage.cost_text] if state.usage.cost_usd is not None else []),
+    ]
+    return f"{' · '.join(figures)} · stopped by {stopped_by}: {why}"

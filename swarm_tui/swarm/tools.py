@@ -1,0 +1,95 @@
+"""The board tools. They are flat, because small models fail at one tool with an action field."""
+
+from swarm_tui.errors import Refusal
+from swarm_tui.records import PostKind
+from swarm_tui.swarm.acts import Acts
+from swarm_tui.swarm.handout import news, standing
+from swarm_tui.text import some_of
+from swarm_tui.tools.protocol import Arguments, Tool, ToolContext, ToolOutput, tool
+
+
+class BoardPost(Arguments):
+    kind: PostKind
+    text: str
+    to: str | None = None
+    re: str | None = None
+    key: str | None = None
+
+
+class BoardTake(Arguments):
+    key: str | None = None
+
+
+class BoardRelease(Arguments):
+    key: str
+
+
+class BoardVote(Arguments):
+    answer: str
+    reason: str = ""
+
+
+def board_tools(acts: Acts) -> list[Tool]:
+    state, plan = acts.state, acts.state.plan
+
+    def member_of(context: ToolContext) -> str:
+        if state.ended or context.agent in state.out:
+            raise Refusal("The swarm is over for you. Answer in words.")
+        return context.agent
+
+    async def post(arguments: BoardPost, context: ToolContext) -> ToolOutput:
+        """Post to the board. to: one member, privately. re: the post id that you answer."""
+        member = member_of(context)
+        made = acts.post(
+            member,
+            arguments.kind,
+            arguments.text,
+            to=arguments.to,
+            re=arguments.re,
+            key=arguments.key,
+        )
+        remark = ""
+        if made.finishes:
+            acts.deal(member)
+            remark = f"Done: {some_of(made.finishes)}. {standing(state, member)}"
+        elif made.vote is not None:
+            remark = _counted(made.vote)
+        elif plan.has_vote and (made.kind == "result" or "vote:" in made.text.lower()):
+            remark = "It does not count as a vote. Use board_vote."
+        elif plan.has_claims and made.kind == "claim" and not plan.deal:
+            remark = "That only announces it. board_take is what holds a key."
+        return ToolOutput(f"Posted {made.id}. {remark}".strip())
+
+    async def read(arguments: Arguments, context: ToolContext) -> ToolOutput:
+        """Read new posts."""
+        member = member_of(context)
+        nothing = (
+            "The first round is sealed. Vote by yourself." if state.is_sealed else "Nothing new."
+        )
+        text = f"{news(state, member) or nothing}\n{standing(state, member)}".strip()
+        acts.mark_seen(member)
+        return ToolOutput(text)
+
+    async def take(arguments: BoardTake, context: ToolContext) -> ToolOutput:
+        """Take a key. With no key, the next free one."""
+        return ToolOutput(f"Granted: you hold {acts.take(member_of(context), arguments.key)}")
+
+    async def release(arguments: BoardRelease, context: ToolContext) -> ToolOutput:
+        """Give back a key that you cannot finish."""
+        return ToolOutput(f"Released {acts.release(member_of(context), arguments.key)}")
+
+    async def vote(arguments: BoardVote, context: ToolContext) -> ToolOutput:
+        """Cast your vote, with your argument for it."""
+        made = acts.vote(member_of(context), arguments.answer, arguments.reason)
+        return ToolOutput(f"Posted {made.id}. {_counted(made.vote)}")
+
+    tools = [tool("board_post", post), tool("board_read", read)]
+    if plan.has_claims and not plan.deal:
+        tools += [tool("board_take", take), tool("board_release", release)]
+    if plan.has_vote:
+        tools.append(tool("board_vote", vote))
+    return tools
+
+
+def _counted(vote: str | None) -> str:
+    return f'Your vote was read as "{vote}". End your turn.'

@@ -1,0 +1,106 @@
+"""The orchestrator's part in the agent loop, with its deferred tools."""
+
+import re
+from collections.abc import Sequence
+
+from swarm_tui import events as ev
+from swarm_tui.agents.role import Role
+from swarm_tui.agents.roster import READING_TOOLS, WRITING_TOOLS
+from swarm_tui.records import ORCHESTRATOR, AgentType
+from swarm_tui.teams.results import results_text, status_table
+from swarm_tui.teams.schedules import Schedules
+from swarm_tui.teams.teams import Teams
+from swarm_tui.teams.tools import COORDINATION, TeamTools
+from swarm_tui.text import one_line, some_of
+from swarm_tui.tools.protocol import Arguments, Tool, ToolContext, ToolOutput, tool
+
+MAX_FOUND = 12
+ORCHESTRATOR_TYPE = AgentType(
+    ORCHESTRATOR,
+    "You work with a developer on their repository, in a terminal that shows Markdown. Look before "
+    "you answer, keep answers short, and say what you did not verify.\n\n"
+    "Do small jobs yourself. For work that splits into independent parts, load the team tools with "
+    "tool_search and spawn a member for each part. Members cost money and know nothing of this "
+    "conversation, so use few and brief each one fully. Collect their results; do not poll. A "
+    "member's changes stay in its own copy until they are applied.",
+    tools=READING_TOOLS + WRITING_TOOLS,
+)
+
+
+class Search(Arguments):
+    query: str
+
+
+class Orchestrator(Role):
+    def __init__(self, teams: Teams, schedules: Schedules) -> None:
+        self._teams = teams
+        self._schedules = schedules
+        self._state = teams.state
+        self._runtime = teams.runtime
+        self._team_tools = TeamTools(teams, schedules).all()
+        self._search = tool("tool_search", self.search)
+        self._deferred = {found.spec.name for found in self._team_tools}
+
+    async def tools(self) -> Sequence[Tool]:
+        loaded_mcp = [name.lower() for name in sorted(self._state.loaded_tools - self._deferred)]
+        return [self._search, *self._swarm_tools(), *await self._runtime.mcp.tools_for(loaded_mcp)]
+
+    def _swarm_tools(self) -> list[Tool]:
+        return [] if self._runtime.approvals.mode == "spec-draft" else self._team_tools
+
+    def offers(self, tool: str) -> bool:
+        if tool in WRITING_TOOLS:
+            return self._runtime.approvals.mode != "spec-draft"
+        if tool not in self._deferred or tool in self._state.loaded_tools:
+            return True
+        return tool in COORDINATION and bool(self._state.tasks)
+
+    async def search(self, arguments: Search, context: ToolContext) -> ToolOutput:
+        """Load more tools by keyword. "swarm" loads those for teams of agents: spawn, mail, collect,
+        hand off, schedule, stop, apply. "mcp" finds the user's own.
+        """
+        candidates = [*self._swarm_tools(), *await self._runtime.mcp.all_tools()]
+        specs = {found.spec.name: found.spec.description for found in candidates}
+        if not (names := _best_matches(arguments.query, specs)):
+            why = " There are no swarms in spec-draft mode." * (not self._swarm_tools())
+            return ToolOutput(f"Nothing matches.{why} There are: {some_of(specs, 100) or 'none'}.")
+        self._runtime.log.emit(ev.ToolsLoaded(tuple(names)))
+        lines = [f"{name}: {one_line(specs[name], 100)}" for name in names]
+        others = some_of([name for name in specs if name not in self._state.loaded_tools], 100)
+        return ToolOutput("\n".join(["Loaded:", *lines, *[f"Not loaded: {others}"] * bool(others)]))
+
+    @property
+    def has_news(self) -> bool:
+        """Whether something has happened that is worth a turn. A stop is not."""
+        ended = (task.status != "stopped" for task in self._state.uncollected.values())
+        return any(ended) or bool(self._state.undelivered(ORCHESTRATOR))
+
+    def before_call(self) -> None:
+        self._teams.mailroom.deliver(ORCHESTRATOR)
+
+    def before_ending(self) -> None:
+        if self.has_news:
+            self.hand_over_news()
+
+    def hand_over_news(self) -> None:
+        self.before_call()
+        if tasks := sorted(self._state.uncollected.values(), key=lambda task: task.created_at):
+            text = f"These tasks have ended:\n\n{results_text(tasks)}"
+            self._runtime.log.emit(ev.Told(ORCHESTRATOR, text, "engine"))
+            self._runtime.log.emit(ev.ResultsCollected(tuple(task.id for task in tasks)))
+
+    def restate(self) -> str:
+        tasks = status_table(self._teams.tasks_of(None), self._runtime.agents)
+        jobs = "\n".join(map(self._schedules.describe, self._state.jobs.values()))
+        sections = {"Your members and their tasks": tasks, "Your schedules": jobs}
+        return "\n\n".join(f"{title}:\n{text}" for title, text in sections.items() if text)
+
+
+def _best_matches(query: str, descriptions: dict[str, str]) -> list[str]:
+    words = [word.removesuffix("s") for word in re.findall(r"[a-z0-9_]{3,}", query.lower())]
+    scores = {}
+    for name, description in descriptions.items():
+        about = description.lower() + " team agent member delegate" * name.startswith("swarm_")
+        scores[name] = sum(3 * (word in name.lower()) + (word in about) for word in words)
+    matching = [name for name, score in scores.items() if score or not words]
+    return sorted(matching, key=lambda name: -scores[name])[:MAX_FOUND]
