@@ -51,7 +51,9 @@ def _settings(context: typer.Context) -> dict[str, Any]:
         for k, v in layer.items()
         if v is not False and v not in (None, (), [])
     }
-    flags = {name: given[name] for name in ("model", "base_url", "mode", "guided") if name in given}
+    flags: dict[str, Any] = {
+        name: given[name] for name in ("model", "base_url", "mode", "guided") if name in given
+    }
     if "allow" in given:
         flags["allow"] = ",".join(given["allow"])
     if budget := {

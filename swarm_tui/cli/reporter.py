@@ -29,7 +29,11 @@ class Reporter:
             self._report(event)
 
     def _report(self, event: ev.Event) -> None:
-        lines = [Text(one_line(line[0], 200), line[1])] if (line := _describe(event)) else []
+        lines = (
+            [Text(" " * 2 * line[0].startswith(" ") + one_line(line[0]), line[1])]
+            if (line := _describe(event))
+            else []
+        )
         if self._early is not None:
             self._early += lines
             is_long_wait = isinstance(event, ev.Waited) and event.seconds > 1

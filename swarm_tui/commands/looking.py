@@ -96,7 +96,11 @@ async def export(context: Context, argument: str) -> None:
     if not journal.is_open:
         raise UsageError("There is nothing to export yet.")
     default = Path(PROJECT_FOLDER, f"report-{session.id}.md")
-    path = workspace / (Path(argument.strip("\"'")).expanduser() if argument else default)
+    path = workspace / (_typed_path(argument) if argument else default)
     session.log.flush()
     await write_report(path, await asyncio.to_thread(export_markdown, journal))
     context.view.say(f"Wrote {argument or default}")
+
+
+def _typed_path(argument: str) -> Path:
+    return Path(argument.strip("\"'")).expanduser()

@@ -43,26 +43,56 @@ _TABLE = (
     Command("swarm", "[flags] GOAL", "Run a board swarm", work.swarm),
     Command("stop", "[member|all]", "Stop a member, or everything", work.stop, _WHOM),
     Command("continue", "[member|all]", "Take up what was stopped", work.go_on, _WHOM),
-    Command("open", "MEMBER", "Open a member's session, to read or steer", looking.open_member, [MEMBER]),
+    Command(
+        "open", "MEMBER", "Open a member's session, to read or steer", looking.open_member, [MEMBER]
+    ),
     Command("ps", "", "List running and queued members", looking.ps),
     Command("specialists", "", "List all members, with tokens and cost", looking.specialists),
     Command("agents", "", "List the agent types", looking.agents),
-    Command("board", "[keys|member|kind|all]", "Toggle or filter the board", looking.board, (*looking.BOARD_WORDS, MEMBER)),
+    Command(
+        "board",
+        "[keys|member|kind|all]",
+        "Toggle or filter the board",
+        looking.board,
+        (*looking.BOARD_WORDS, MEMBER),
+    ),
     Command("post", "[@member] [re p1] TEXT", "Post to the board", work.post),
     Command("split", "[on|off]", "Show members side by side", looking.panel("split"), _SWITCH),
     Command("herdr", "[on|off]", "The same as /split", looking.panel("split"), _SWITCH),
     Command("zoom", "[member|off]", "Give one pane all the room", looking.zoom, ("off", MEMBER)),
     Command("cards", "[on|off]", "Toggle the cards", looking.panel("cards"), _SWITCH),
-    Command("timeline", "[on|off]", "Show who worked, waited and retried", looking.panel("timeline"), _SWITCH),
+    Command(
+        "timeline",
+        "[on|off]",
+        "Show who worked, waited and retried",
+        looking.panel("timeline"),
+        _SWITCH,
+    ),
     Command("quote", "[step]", "Show a step to the orchestrator", work.quote),
-    Command("step", "[--from STEP] AGENT TASK", "Run one agent as a step", work.step, ("--from", AGENT)),
-    Command("chain", "[A,B TASK]", "List the steps, or run agents one after another", work.chain, [AGENT]),
+    Command(
+        "step", "[--from STEP] AGENT TASK", "Run one agent as a step", work.step, ("--from", AGENT)
+    ),
+    Command(
+        "chain",
+        "[A,B TASK]",
+        "List the steps, or run agents one after another",
+        work.chain,
+        [AGENT],
+    ),
     Command("diff", "[member|all]", "Show members' changes", work.diff, _WHOM),
     Command("apply", "[member|all]", "Apply changes to your files", work.apply, _WHOM),
     Command("discard", "[member|all]", "Throw changes away", work.discard, _WHOM),
-    Command("approve", "[once|member|run]", "Allow the request in view", work.approve, ("once", "member", "run")),
+    Command(
+        "approve",
+        "[once|member|run]",
+        "Allow the request in view",
+        work.approve,
+        ("once", "member", "run"),
+    ),
     Command("deny", "", "Refuse the request in view", work.deny),
-    Command("schedules", "[cancel JOB]", "List or cancel recurring jobs", looking.schedules, ["cancel"]),
+    Command(
+        "schedules", "[cancel JOB]", "List or cancel recurring jobs", looking.schedules, ["cancel"]
+    ),
     Command("model", "[name]", "Choose the model", setup.model),
     Command("mode", "[name]", "Choose what needs approval", setup.mode, MODES),
     Command("budget", "[$N] [N tokens]", "Show or set the budget", setup.budget),
@@ -76,7 +106,7 @@ _TABLE = (
     Command("export", "[file]", "Write the session as Markdown", looking.export),
     Command("help", "", "List commands, flags and keys", _help),
     Command("quit", "", "Leave. Unfinished work is kept for --continue", setup.leave),
-)  # fmt: skip
+)
 COMMANDS = {command.name: command for command in _TABLE}
 
 

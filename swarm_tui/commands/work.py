@@ -88,6 +88,7 @@ async def diff(context: Context, argument: str) -> None:
 
 async def apply(context: Context, argument: str) -> None:
     await context.session.review.apply(context.member_or_all(argument))
+    context.view.close_changes()
 
 
 async def discard(context: Context, argument: str) -> None:
@@ -98,6 +99,7 @@ async def discard(context: Context, argument: str) -> None:
         if await context.view.choose(f"Discard the changes of {names}?", options) != "discard":
             return
     await review.discard(member)
+    context.view.close_changes()
 
 
 async def approve(context: Context, argument: str) -> None:

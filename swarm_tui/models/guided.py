@@ -19,9 +19,10 @@ SYSTEM = "You are a careful assistant. You answer briefly and only from what you
 MATERIAL_CHARS = 2400
 PROSE_TOKENS = 90
 ANSWER_TOKENS = 300
-CALLS_BEFORE_ANSWERING = 2
+CALLS_BEFORE_ANSWERING = 8
 ANSWER = "answer"
-_PROSE_ARGUMENTS = ("content", "task", "body", "note", "text")
+_PROSE_ARGUMENTS = ("content", "task", "body", "note", "text", "old", "new")
+_FILE_NAME = re.compile(r"[\w./-]*\w\.[a-zA-Z]\w{0,7}\b")
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,8 @@ class _Silenced:
 @dataclass(frozen=True)
 class GuidedModel:
     model: Model
+    is_tiny: bool = False
+    """Too small to choose among tools: in a chat it would run commands at random."""
 
     @property
     def context_window(self) -> None:
@@ -58,7 +61,7 @@ class GuidedModel:
     async def complete(self, request: Request, watcher: Watcher) -> Reply:
         ask = _Questions(self.model, request.agent, watcher)
         if request.guide is None:
-            return await _improvise(request, ask)
+            return await _improvise(request, ask, is_tiny=self.is_tiny)
         guide = request.guide()
         if not guide.moves:
             return Reply(AssistantMessage())
@@ -119,8 +122,8 @@ async def _make_move(guide: Guide, move: Move, ask: _Questions) -> Reply:
     return Reply(AssistantMessage(tool_calls=(call,)))
 
 
-async def _improvise(request: Request, ask: _Questions) -> Reply:
-    """With nobody to list the legal moves, they are an answer and each tool not yet used."""
+async def _improvise(request: Request, ask: _Questions, *, is_tiny: bool) -> Reply:
+    """With nobody to list the legal moves, they are an answer and the agent's tools."""
     asked_at = max(
         (at for at, message in enumerate(request.messages) if isinstance(message, UserMessage)),
         default=0,
@@ -128,16 +131,21 @@ async def _improvise(request: Request, ask: _Questions) -> Reply:
     question = clip_middle(request.messages[asked_at].text, MATERIAL_CHARS)
     since = request.messages[asked_at:]
     used = [c.name for m in since if isinstance(m, AssistantMessage) for c in m.tool_calls]
-    found = [m.text for m in since if isinstance(m, ToolResult) and not m.is_error]
+    found = [m.text for m in since if isinstance(m, ToolResult)]
     material = "\n".join(text[: MATERIAL_CHARS // len(found)] for text in found)
-    specs = [spec for spec in request.tools if spec.name not in used]
-    if specs and len(used) < CALLS_BEFORE_ANSWERING:
-        menu = "\n".join(f"{spec.name}: {one_line(spec.description, 60)}" for spec in specs)
-        situation = f"Tools:\n{ANSWER}: Reply to the user now.\n{menu}\n\nRequest: {question}"
-        moves = [Move(ANSWER), *(_move_for(spec.name, spec.parameters) for spec in specs)]
-        guide = Guide(situation, moves)
+    situation = (
+        f"{material}\n\nRequest: {question}\nTools used: {', '.join(used) or 'none'}".strip()
+    )
+    if is_tiny:
+        named = list(dict.fromkeys(_FILE_NAME.findall(question)))
+        if named and not used and any(spec.name == "read" for spec in request.tools):
+            return await _make_move(Guide(situation, ()), Move("read", choose={"path": named}), ask)
+    elif request.tools and len(used) < CALLS_BEFORE_ANSWERING:
+        menu = "\n".join(f"{spec.name}: {one_line(spec.description, 80)}" for spec in request.tools)
+        moves = [Move(ANSWER), *(_move_for(spec.name, spec.parameters) for spec in request.tools)]
+        guide = Guide(f"Tools:\n{ANSWER}: Reply to the user now.\n{menu}\n\n{situation}", moves)
         if (move := await ask.pick_move(guide)).tool != ANSWER:
-            return await _make_move(Guide(f"{question}\nYou call {move.tool}.", ()), move, ask)
+            return await _make_move(Guide(f"{situation}\nYou call {move.tool}.", ()), move, ask)
     earlier = [
         type(message)(clip_middle(message.text, MATERIAL_CHARS // 4))
         for message in request.messages[:asked_at]
@@ -157,5 +165,5 @@ def _move_for(tool: str, parameters: Mapping[str, Any]) -> Move:
             for name in required
             if name not in prose
         },
-        write={name: f"Write the {name}, and nothing else." for name in prose},
+        write={name: f"Write its `{name}` argument, and nothing else." for name in prose},
     )

@@ -85,7 +85,9 @@ class ModelPool:
         ready = await server.running()
         listing = Listing(context_window=ready.context_window)
         model = HttpModel(ChatCompletions("local"), connect, Gate(SLOTS), listing, requests, True)
-        return model if ready.calls_tools and not self._settings.guided else GuidedModel(model)
+        if not ready.calls_tools:
+            return GuidedModel(model, is_tiny=True)
+        return GuidedModel(model) if self._settings.guided else model
 
     async def _connection(self, sdk: str, server: Server) -> "Connection":
         from swarm_tui.models.connection import Connection

@@ -8,6 +8,7 @@ import asyncio
 import os
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
@@ -73,13 +74,20 @@ class PacedTransport(httpx2.AsyncBaseTransport):
         self._session: aiohttp.ClientSession | None = None
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        if self._session is None:
-            # Shorter than llama-server's five seconds, after which it drops an idle connection.
-            connector = aiohttp.TCPConnector(limit=0, ssl=self._tls or True, keepalive_timeout=4)
-            self._session = aiohttp.ClientSession(connector=connector, auto_decompress=False)
-        timeout = request.extensions["timeout"]
         with _as_httpx_errors():
-            response = await self._session.request(
+            while (response := await self._send(request)) is None:
+                pass
+        return httpx2.Response(
+            response.status, headers=response.raw_headers, stream=_PacedStream(response)
+        )
+
+    async def _send(self, request: httpx2.Request) -> aiohttp.ClientResponse | None:
+        """None if it went to a kept-alive connection that the server had dropped: no fault."""
+        self._session = self._session or self._new_session()
+        timeout = request.extensions["timeout"]
+        reuses: list[bool] = []
+        try:
+            return await self._session.request(
                 request.method,
                 str(request.url),
                 headers=request.headers.multi_items(),
@@ -89,9 +97,22 @@ class PacedTransport(httpx2.AsyncBaseTransport):
                 timeout=aiohttp.ClientTimeout(
                     sock_connect=timeout["connect"], sock_read=timeout["read"]
                 ),
+                trace_request_ctx={"reuses": reuses},
             )
-        return httpx2.Response(
-            response.status, headers=response.raw_headers, stream=_PacedStream(response)
+        except (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, ConnectionResetError):
+            if reuses:
+                return None
+            raise
+
+    def _new_session(self) -> aiohttp.ClientSession:
+        async def note_reuse(_: object, context: SimpleNamespace, __: object) -> None:
+            context.trace_request_ctx["reuses"].append(True)
+
+        trace = aiohttp.TraceConfig()
+        trace.on_connection_reuseconn.append(note_reuse)
+        connector = aiohttp.TCPConnector(limit=0, ssl=self._tls or True)
+        return aiohttp.ClientSession(
+            connector=connector, auto_decompress=False, trace_configs=[trace]
         )
 
     async def aclose(self) -> None:

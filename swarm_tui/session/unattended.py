@@ -126,9 +126,9 @@ class Unattended:
 
 
 def _warn_of_untrusted_settings(session: Session) -> None:
-    if names := [line.partition(":")[0] for line in session.opened.loaded.untrusted_lines()]:
+    if names := session.opened.loaded.untrusted_names:
         text = (
-            f"This workspace is not trusted, so its config does not set {', '.join(names)}. "
+            f"This workspace is not trusted, so its config does not set {names}. "
             "To see the values and allow them, run `swarm-tui trust`."
         )
         session.log.emit(ev.Noticed(text, "warning"))

@@ -27,6 +27,10 @@ class Loaded:
     untrusted: Values
     """What the workspace's config asks for in vain, until it is trusted."""
 
+    @property
+    def untrusted_names(self) -> str:
+        return ", ".join(map(to_camel, self.untrusted))
+
     def untrusted_lines(self) -> Iterator[str]:
         for name, value in self.untrusted.items():
             shown = "…" if name == "api_key" else json.dumps(value)

@@ -73,7 +73,8 @@ def _download(hub_id: str, name: str, progress: Progress) -> Path:
     class Reporting(tqdm):  # type: ignore[type-arg]
         def __init__(self, *args: Any, **options: Any) -> None:
             options.pop("name", None)
-            super().__init__(*args, **options | {"disable": False})
+            options["disable"] = False
+            super().__init__(*args, **options)
 
         def display(self, *args: Any, **options: Any) -> None:
             if self.total:

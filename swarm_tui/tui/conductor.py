@@ -1,0 +1,168 @@
+"""Ties sessions to the screen: opening one, running typed lines in it, and closing it."""
+
+import asyncio
+import gc
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+from textual.app import SystemCommand
+
+from swarm_tui.commands.completion import FileIndex, complete
+from swarm_tui.commands.context import Context
+from swarm_tui.commands.table import COMMANDS, run_line
+from swarm_tui.errors import SwarmError
+from swarm_tui.models.names import Remote
+from swarm_tui.session.session import Session
+from swarm_tui.settings import user_state
+from swarm_tui.teams.clock import Clock
+from swarm_tui.tui.controls import Controls
+from swarm_tui.tui.drawing.blocks import plain
+from swarm_tui.tui.drawing.warm_up import warm_up
+from swarm_tui.tui.feeds.welcome import example_commands, welcome
+from swarm_tui.tui.keys import Keymap
+from swarm_tui.tui.screen import MainScreen
+from swarm_tui.tui.stage import Stage
+from swarm_tui.tui.view import SessionView
+from swarm_tui.workspace.listing import list_files
+
+HISTORY_LINES = 200
+FILE_INDEX_SECONDS = 20
+
+
+class Conductor:
+    def __init__(
+        self, screen: MainScreen, workspace: Path, flags: Mapping[str, Any], clock: Clock | None
+    ) -> None:
+        self.controls: Controls | None = None
+        self._screen = screen
+        self._workspace = workspace
+        self._flags = flags
+        self._clock = clock
+        self._files = FileIndex()
+        self._indexed_at = 0.0
+        self._history: list[str] = user_state.recall("history", workspace) or []
+
+    async def open(self, resume: str | None) -> None:
+        """If the new session cannot be opened, the old one stays, unless it is the same one."""
+        if self.controls and self.controls.view.session.id == resume:
+            await self.close()
+        session = await Session.open(
+            self._workspace, self._flags, resume=resume, can_ask=True, clock=self._clock
+        )
+        try:
+            keymap = Keymap.checked(session.settings.keymap)
+            await self._index_files()
+        except BaseException:
+            await session.close()
+            raise
+        await self.close()
+        screen, stage = self._screen, Stage(session, keymap)
+        view = SessionView(screen, stage, self.open)
+        controls = self.controls = Controls(view, self._start, example_commands(self._files.paths))
+        screen.header.session = session
+        screen.prompt.completer = partial(self._complete, session)
+        screen.prompt.past = [*controls.examples[::-1] * (resume is None), *self._history]
+        screen.app.set_keymap(keymap.overrides)
+        view.set_theme(session.settings.theme)
+        await screen.stage_area.remove_children()
+        await screen.stage_area.mount(stage)
+        self._greet(controls, is_new=resume is None)
+        session.subscribe(view.on_event)
+        session.adopt()
+        view.frames.now()
+        screen.run_worker(self._get_ready(session), group="getting ready", exclusive=True)
+
+    def _greet(self, controls: Controls, *, is_new: bool) -> None:
+        view = controls.view
+        session, chat = view.session, view.stage.chat.feed
+        if is_new:
+            model = session.state.orchestrator.model if session.has_model else None
+            chat.add(welcome(model, controls.examples), reveal=False)
+        if names := session.opened.loaded.untrusted_names:
+            text = f"This workspace is not trusted, so its config does not set {names}. /trust shows them."
+            chat.add(plain(text, "warning", "! "), reveal=False)
+        view.mention_changes()
+
+    async def _get_ready(self, session: Session) -> None:
+        """Load what the first reply needs while the user is still typing."""
+        model = session.state.orchestrator.model
+        try:
+            if session.has_model and isinstance(session.runtime.models.check(model), Remote):
+                await session.runtime.models.get(model)
+        except SwarmError as error:
+            self.control("complain", str(error))
+        await asyncio.to_thread(warm_up)
+        # All that is loaded stays, and a collection that walked it would make a key wait.
+        gc.freeze()
+
+    def offer_models(self) -> None:
+        if (
+            self.controls
+            and not self.controls.view.session.has_model
+            and not self._screen.prompt.text
+        ):
+            self.controls.run("/model")
+
+    async def _index_files(self) -> None:
+        self._indexed_at = monotonic()
+        self._files = await asyncio.to_thread(lambda: FileIndex(list_files(self._workspace)))
+
+    def _complete(self, session: Session, text: str) -> tuple[str, Sequence[tuple[str, str]]]:
+        is_about_files = "@" in text or "--claim" in text
+        if is_about_files and monotonic() - self._indexed_at > FILE_INDEX_SECONDS:
+            self._indexed_at = monotonic()
+            self._screen.run_worker(self._index_files())
+        completion = complete(text, session, self._files)
+        return completion.typed, [(found.text, found.remark) for found in completion.suggestions]
+
+    def control(self, name: str, *arguments: object) -> None:
+        assert self.controls
+        view = self.controls.view
+        if name != "redraw":
+            view.screen.message_line.error = ""
+        try:
+            getattr(self.controls, name)(*arguments)
+        except SwarmError as error:
+            view.complain(str(error))
+        view.frames.now()
+
+    def _start(self, line: str, typed: str) -> None:
+        assert self.controls
+        if typed and self._history[-1:] != [typed]:
+            self._screen.prompt.past.append(typed)
+            self._history.append(self.controls.view.session.log.mask(typed))
+        self._screen.run_worker(self._run(self.controls.view, line, typed))
+
+    async def _run(self, view: SessionView, line: str, typed: str) -> None:
+        try:
+            await run_line(Context(view.session, view), line)
+        except (SwarmError, OSError) as error:
+            view.complain(str(error), typed)
+        except Exception as error:  # A fault in one command must not end everybody's work.
+            view.complain(f"Internal error: {error!r}", typed)
+        if self.controls:
+            self.controls.view.frames.now()
+
+    def palette(self) -> Iterator[SystemCommand]:
+        for command in COMMANDS.values():
+            name = f"/{command.name}"
+            pick = (
+                partial(self._screen.prompt.put, f"{name} ")
+                if command.needs_argument
+                else partial(self.control, "run", name)
+            )
+            yield SystemCommand(name, command.summary, pick)
+
+    async def close(self) -> None:
+        if self.controls:
+            view = self.controls.view
+            view.session.log.listeners.clear()
+            view.frames.cancel()
+            await view.session.close()
+            with suppress(SwarmError):
+                kept = [line for line in self._history if len(line) < 10_000][-HISTORY_LINES:]
+                user_state.remember("history", self._workspace, kept)

@@ -1,0 +1,1 @@
+"""Turning text into rows of styled cells. Nothing here knows about widgets."""

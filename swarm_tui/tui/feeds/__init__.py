@@ -1,0 +1,1 @@
+"""What a transcript shows: the session's state, as blocks."""

@@ -1,0 +1,193 @@
+"""An agent's conversation: the chat, a pane or a child session."""
+
+from collections.abc import Sequence
+
+from textual.strip import Strip
+
+from swarm_tui import events as ev
+from swarm_tui.agents.state import AgentState, call_title
+from swarm_tui.messages import ToolCall
+from swarm_tui.records import ORCHESTRATOR, Step, SwarmPlan
+from swarm_tui.text import counted, one_line
+from swarm_tui.tui.drawing.blocks import BLANK, Block, Fold, Plain, Prose, plain, prose
+from swarm_tui.tui.drawing.look import Look
+from swarm_tui.tui.drawing.markdown import Fence, split
+from swarm_tui.tui.drawing.rows import Span, row, width_of
+from swarm_tui.tui.drawing.status import figures, name_and_status
+from swarm_tui.tui.feeds.feed import Feed
+
+_NOTICES = {"info": ("muted", "· "), "warning": ("warning", "! "), "error": ("bad", "✗ ")}
+_HANDED = {"board": "handed", "engine": "told", "quote": "quoted"}
+
+
+def _reasoning(text: str) -> Block:
+    return Plain(text, "muted", "", "italic")
+
+
+class _LiveReply:
+    """A reply that is still arriving. Only its last piece is ever drawn again."""
+
+    def __init__(self, parts: list[ev.Streamed]) -> None:
+        self.parts = parts
+        self._read = 0
+        self._settled: list[Block] = []
+        self._open = ""
+        self._fence: Fence | None = None
+        self._is_reasoning = False
+        self.blocks: list[Block] = []
+
+    def sync(self) -> None:
+        if self._read == len(self.parts):
+            return
+        for part in self.parts[self._read :]:
+            if part.is_reasoning != self._is_reasoning:
+                self._settle(is_final=True)
+                self._is_reasoning = part.is_reasoning
+            self._open += part.text
+        self._read = len(self.parts)
+        self._settle(is_final=False)
+        self.blocks = [BLANK, *self._settled, self._block(self._open, self._fence, is_open=True)]
+
+    def _settle(self, *, is_final: bool) -> None:
+        *whole, (self._open, self._fence) = split(self._open, self._fence)
+        self._settled += [self._block(text, fence) for text, fence in whole]
+        if is_final and self._open:
+            self._settled.append(self._block(self._open.rstrip("\n"), self._fence))
+            self._open, self._fence = "", None
+
+    def _block(self, text: str, fence: Fence | None, *, is_open: bool = False) -> Block:
+        return _reasoning(text) if self._is_reasoning else Prose(text, fence, is_open)
+
+
+class Conversation(Feed):
+    def __init__(self, agent: AgentState, *, is_child_session: bool = False) -> None:
+        super().__init__()
+        self.agent = agent
+        self._is_child_session = is_child_session
+        self._read = 0
+        self._settled = 0
+        self._calls: dict[str, ToolCall] = {}
+        self._live = _LiveReply(agent.live)
+        if agent.is_retired:
+            self.add(
+                plain("This old scheduled run is kept in the journal. /export shows it.", "muted")
+            )
+
+    def sync(self) -> None:
+        agent, is_first_sync = self.agent, self._read == 0
+        del self.blocks[self._settled :]
+        for event in agent.history[self._read :]:
+            if blocks := self._blocks_for(event):
+                follows_fold = bool(self.blocks) and isinstance(self.blocks[-1], Fold)
+                if self.blocks and not (follows_fold and isinstance(blocks[0], Fold)):
+                    self.blocks.append(BLANK)
+                if isinstance(event, ev.StepAdded) and not is_first_sync:
+                    self.reveal = len(self.blocks)
+                self.blocks += blocks
+        self._read, self._settled = len(agent.history), len(self.blocks)
+        if self._live.parts is not agent.live:
+            self._live = _LiveReply(agent.live)
+        self._live.sync()
+        self.blocks += self._live.blocks
+        self.blocks += [
+            Fold(title, output, "running") for title, output in agent.running_calls.values()
+        ]
+
+    def add(self, blocks: Sequence[Block], *, reveal: bool = True) -> None:
+        self.sync()
+        del self.blocks[self._settled :]
+        self.blocks += [BLANK] * bool(self.blocks)
+        super().add(blocks, reveal=reveal)
+        self._settled = len(self.blocks)
+
+    def _blocks_for(self, event: ev.Event) -> list[Block]:
+        match event:
+            case ev.Replied(message=message):
+                self._calls = {call.id: call for call in message.tool_calls}
+                thought = [_reasoning(text) for text, _ in split(message.reasoning.strip()) if text]
+                return thought + (prose(message.text) if message.text.strip() else [])
+            case ev.ToolFinished():
+                return self._finished_call(event)
+            case ev.Told():
+                return self._told(event)
+            case ev.ReplyAbandoned():
+                return prose(event.text)
+            case ev.Waited():
+                return plain(f"Retrying in {event.seconds:.1f}s. {event.reason}", "warning", "↻ ")
+            case ev.ContextCut(summary=summary) if summary:
+                return [Fold("compacted", summary, "note", is_open=self.are_folds_open)]
+            case ev.TurnEnded(ending="stopped"):
+                return plain("Stopped.", "warning", "■ ")
+            case ev.TurnEnded() if event.problem:
+                return plain(event.problem, "bad", "✗ ")
+            case ev.Noticed():
+                return plain(event.text, *_NOTICES[event.level])
+            case ev.SwarmStarted():
+                return _swarm_opening(event.plan)
+            case ev.StepAdded():
+                return _step(event.step)
+        return []
+
+    def _told(self, told: ev.Told) -> list[Block]:
+        if told.source in ("user", "task"):
+            return plain(told.text, "text", "❯ ", "bold" * (told.source == "user"), "surface")
+        if told.source == "mail":
+            return plain(told.text, "accent", "✉ ")
+        return [Fold(_HANDED[told.source], told.text, "note", is_open=self.are_folds_open)]
+
+    def _finished_call(self, event: ev.ToolFinished) -> list[Block]:
+        call, result = self._calls.get(event.result.call_id), event.result
+        state = "failed" if result.is_error else "done"
+        title = call_title(call) if call else event.name
+        return [Fold(title, result.text, state, event.diff, self.are_folds_open, call)]
+
+    def header(self, width: int, look: Look, *, has_keys: bool) -> list[Strip]:
+        agent = self.agent
+        if agent.id == ORCHESTRATOR:
+            return []
+        on, click = look.raised if has_keys else look.surface, f"open_number({agent.number})"
+        fill = look.style(look.muted, on, click=click)
+        left = [("▸" if has_keys else " ", fill), *name_and_status(agent, look, on, click)]
+        links: list[Span] = []
+        if self._is_child_session:
+            is_over = agent.status in ("stopped", "failed", "done", "handed-off")
+            verb = ("continue", "continue_member") if is_over else ("stop", "stop_member")
+            verbs = [verb] * (agent.status not in ("done", "handed-off")) + [("close", "back")]
+            links = [
+                (f" {label} ", look.style(look.accent, on, click=action)) for label, action in verbs
+            ]
+        right = [(figures(agent, width - width_of(left + links)), fill), *links]
+        if self._is_child_session:
+            left.append((f"  {agent.team} · {agent.model}", fill))
+        return [row(left, width, fill, right)]
+
+    def footer(self, width: int, look: Look) -> list[Strip]:
+        agent = self.agent
+        if (
+            agent.id != ORCHESTRATOR
+            or agent.status != "running"
+            or agent.live
+            or agent.running_calls
+        ):
+            return []
+        return [row([(" ◌ thinking…", look.style(look.muted))], width, look.style())]
+
+
+def _swarm_opening(plan: SwarmPlan) -> list[Block]:
+    facts = [
+        counted(len(plan.members), "member"),
+        counted(len(plan.keys), "key") * bool(plan.keys),
+        f"until {plan.until}" * bool(plan.until),
+        f"up to {counted(plan.rounds, 'round')}" if plan.on_board else "a fan-out, with no board",
+    ]
+    return [
+        *plain(f"/swarm {plan.goal}", "text", "❯ ", "bold", "surface"),
+        Plain(" · ".join(filter(None, facts)), "muted", "  ", "", "surface"),
+    ]
+
+
+def _step(step: Step) -> list[Block]:
+    sign, color = ("✓ ", "good") if step.ok else ("■ ", "warning")
+    title = f"Step {step.number}{'' if step.ok else ', not finished'}: {one_line(step.title, 100)}"
+    hint = f"/quote {step.number} shows this to the orchestrator."
+    return [Plain(title, color, sign, "bold"), BLANK, *prose(step.text), Plain(hint, "muted")]

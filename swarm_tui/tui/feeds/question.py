@@ -1,0 +1,66 @@
+"""An approval or a budget pause, with what it is about in view."""
+
+from collections.abc import Callable
+from itertools import islice
+
+from textual.strip import Strip
+
+from swarm_tui.events import QuestionAsked
+from swarm_tui.text import revealed
+from swarm_tui.tui.drawing.blocks import Block, Code, line_runs, patch, plain
+from swarm_tui.tui.drawing.look import Look
+from swarm_tui.tui.drawing.rows import Span, hanging, row
+from swarm_tui.tui.drawing.viewport import Viewport
+from swarm_tui.tui.feeds.feed import Feed
+
+_APPROVAL = (
+    ("allow-once", "allow once"),
+    ("allow-member", "for this member"),
+    ("allow-run", "for this run"),
+    ("deny", "deny"),
+)
+_BUDGET = (("allow-once", "go on"), ("deny", "stop"))
+
+
+def _detail(question: QuestionAsked) -> list[Block]:
+    text = revealed(question.detail)
+    if question.kind == "edit":
+        return patch(text if text.startswith("diff --git") else text.partition("\n")[2])
+    if question.kind == "budget":
+        return plain(text)
+    if question.kind == "secret":
+        return plain("Its content would be sent to the model.")
+    return [Code(run, "json" if question.kind == "mcp" else "bash") for run in line_runs(text)]
+
+
+class QuestionFeed(Feed):
+    starts_at_top = True
+
+    def __init__(self, question: QuestionAsked, key_for: Callable[[str], str]) -> None:
+        super().__init__(_detail(question))
+        self.question = question
+        self.waiting = 1
+        self._key_for = key_for
+
+    def height(self, width: int, look: Look, most: int) -> int:
+        body = islice(Viewport(self.blocks, width, most, look).onward((0, 0)), most)
+        return min(most, len(self.header(width, look, has_keys=True)) + len(list(body)) + 1)
+
+    def header(self, width: int, look: Look, *, has_keys: bool) -> list[Strip]:
+        style = look.style(look.background, look.warning, emphasis="bold")
+        more = f" ({self.waiting - 1} more waiting)" * (self.waiting > 1)
+        title = [(revealed(self.question.title) + more, style)]
+        return hanging([(" ? ", style)], [("   ", style)], title, width, style)[:3]
+
+    def footer(self, width: int, look: Look) -> list[Strip]:
+        spans: list[Span] = []
+        for action, label in _BUDGET if self.question.kind == "budget" else _APPROVAL:
+            click = f"answer('{action}')"
+            spans += [
+                (
+                    f" {self._key_for(action)}",
+                    look.style(look.warning, look.raised, emphasis="bold", click=click),
+                ),
+                (f" {label}  ", look.style(on=look.raised, click=click)),
+            ]
+        return [row(spans, width, look.style(on=look.raised))]

@@ -1,0 +1,61 @@
+"""What the footer and the empty prompt say: the keys that work now, the most useful first."""
+
+from collections.abc import Iterator
+
+from swarm_tui.agents.state import BUSY
+from swarm_tui.text import counted
+from swarm_tui.tui.keys import KEYS
+from swarm_tui.tui.stage import Stage
+from swarm_tui.tui.widgets.bars import Hint
+
+
+def placeholder(stage: Stage) -> str:
+    if member := stage.opened_member:
+        return f"Steer {member}"
+    if stage.selected:
+        return f"Press enter to open {stage.selected}, or write to the orchestrator"
+    return "Ask the orchestrator, or type / for commands"
+
+
+def hints(stage: Stage) -> Iterator[Hint]:
+    def hint(name: str, label: str) -> Hint:
+        return stage.keymap.label(name), label, KEYS[name].action
+
+    session, state = stage.session, stage.session.state
+    has_members = len(state.agents.by_id) > 1
+    if stage.put_away and not stage.question_feed:
+        yield hint("allow-once", f"show {counted(len(stage.put_away), 'request')}")
+    if stage.question_feed or stage.page_feed or stage.reading.is_searching:
+        yield hint("back", "later" if stage.question_feed else "close")
+        if session.is_busy:
+            yield hint("stop-all", "stop all")
+    elif session.is_busy:
+        yield hint("back", "stop all")
+    elif state.halted:
+        yield "/continue", "go on", "run('/continue all')"
+    if has_members:
+        yield (
+            f"{stage.keymap.label('previous-member')}{stage.keymap.label('next-member').lstrip('^')}",
+            "select",
+            "walk(1)",
+        )
+    if stage.selected and state.agents[stage.selected].status in (*BUSY, "pending", "waiting"):
+        yield hint("stop-member", "stop")
+    if has_members:
+        yield hint("split", "unsplit" if stage.is_split else "split")
+    if state.swarm and state.swarm.plan.on_board:
+        yield hint("board", "board")
+    if stage.panes.display:
+        yield hint("zoom", "unzoom" if stage.is_zoomed else "zoom")
+        if (count := len(stage.members_of_this_run())) > stage.panes.page_size:
+            yield hint(
+                "next-page", f"next of {counted(-(-count // stage.panes.page_size), 'page')}"
+            )
+    yield hint("help", "help")
+    if has_members:
+        yield hint("timeline", "timeline")
+        yield hint("cards", "cards")
+    yield "^p", "palette", "open_palette"
+    yield hint("find", "find")
+    yield hint("folds", "unfold")
+    yield hint("quit", "quit")

@@ -1,0 +1,44 @@
+"""Running the app in a terminal, and leaving cleanly however it ends."""
+
+import asyncio
+import gc
+import os
+import signal
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+SECONDS_TO_LEAVE = 2
+
+
+def launch(workspace: Path, flags: Mapping[str, Any], resume: str | None) -> int:
+    # Textual reads these on import. Its defaults add 100 ms to esc and up to 16 ms to every key.
+    os.environ.setdefault("ESCDELAY", "15")
+    os.environ.setdefault("TEXTUAL_FPS", "500")
+    gc.set_threshold(50_000)
+    # Threads load code and list files; a key press should not wait long for one of them.
+    sys.setswitchinterval(0.001)
+    return asyncio.run(_run(workspace, flags, resume))
+
+
+async def _run(workspace: Path, flags: Mapping[str, Any], resume: str | None) -> int:
+    from swarm_tui.tui.app import SwarmApp
+
+    app, loop = SwarmApp(workspace, flags, resume), asyncio.get_running_loop()
+    endings: list[asyncio.Task[None]] = []
+
+    async def end_on_signal() -> None:
+        if app.conductor:
+            await app.conductor.close()
+        app.exit(return_code=130)
+        # With its terminal gone, Textual can wait for ever. The work is stored by now.
+        loop.call_later(SECONDS_TO_LEAVE, os._exit, 130)
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        loop.add_signal_handler(
+            number, lambda: endings.append(asyncio.create_task(end_on_signal()))
+        )
+    if error := await app.run_async():
+        raise error
+    return app.return_code or 0

@@ -1,0 +1,152 @@
+"""The middle of the screen: which parts are in view, and what each of them shows."""
+
+from textual.app import ComposeResult
+from textual.containers import Horizontal, Vertical
+
+from swarm_tui.agents.state import AgentState
+from swarm_tui.session.session import Session
+from swarm_tui.tui.feeds.board import BoardFeed
+from swarm_tui.tui.feeds.conversation import Conversation
+from swarm_tui.tui.feeds.feed import Feed
+from swarm_tui.tui.feeds.question import QuestionFeed
+from swarm_tui.tui.keys import Keymap
+from swarm_tui.tui.widgets.cards import CARD_HEIGHT, Cards
+from swarm_tui.tui.widgets.panes import Panes
+from swarm_tui.tui.widgets.transcript import Transcript
+
+ROOM_FOR_BOARD_BESIDE_PANES = 110
+
+
+class Stage(Vertical):
+    def __init__(self, session: Session, keymap: Keymap) -> None:
+        super().__init__()
+        self.session = session
+        self.keymap = keymap
+        self.chat = Transcript(id="chat")
+        self.chat.feed = Conversation(session.state.orchestrator)
+        self.page = Transcript(id="page")
+        self.board = Transcript(id="board")
+        self.question = Transcript(id="question")
+        self.panes = Panes()
+        self.cards = Cards()
+
+        self.selected: str | None = None
+        self.page_feed: Feed | None = None
+        """What lies over the chat: a child session, a diff or the timeline."""
+        self.is_split = self.is_zoomed = self.is_chat_wanted = False
+        self.wants_cards = True
+        self.wants_board: bool | None = None
+        """None leaves it to the room that there is."""
+        self.board_filter: str | None = None
+        self.put_away: set[int] = set()
+        """Questions that esc has taken out of view. They still wait."""
+
+    def compose(self) -> ComposeResult:
+        with Horizontal(id="centre"):
+            with Vertical(id="main"):
+                yield self.panes
+                yield self.page
+                yield self.chat
+            yield self.board
+        yield self.cards
+        yield self.question
+
+    def members(self) -> list[AgentState]:
+        """By team, the one last added to first."""
+        teams: dict[str, list[AgentState]] = {}
+        for agent in self.session.state.agents.members:
+            if not agent.is_retired:
+                teams[agent.team] = teams.pop(agent.team, [])
+                teams[agent.team].append(agent)
+        return [agent for team in reversed(teams.values()) for agent in team]
+
+    def members_of_this_run(self) -> list[AgentState]:
+        members, run = self.members(), self.session.state.run
+        recent = [agent for agent in members if run and agent.active_at >= run.at]
+        has_selected = self.selected is None or any(agent.id == self.selected for agent in recent)
+        return recent if recent and has_selected else members
+
+    @property
+    def opened_member(self) -> str | None:
+        return self.page_feed.agent.id if isinstance(self.page_feed, Conversation) else None
+
+    @property
+    def front(self) -> Transcript:
+        return self.page if self.page_feed else self.chat
+
+    @property
+    def question_feed(self) -> QuestionFeed | None:
+        feed = self.question.feed
+        return feed if isinstance(feed, QuestionFeed) and self.question.display else None
+
+    @property
+    def reading(self) -> Transcript:
+        """The transcript that the scroll and search keys are for."""
+        if self.question_feed:
+            return self.question
+        if self.board.has_keys and self.board.display:
+            return self.board
+        chosen = (pane for pane in self.panes.visible_panes if pane.has_keys)
+        return (
+            next(chosen, self.front)
+            if self.panes.display and not self.is_chat_wanted
+            else self.front
+        )
+
+    def shows_stream_of(self, agent: str) -> bool:
+        return self.panes.display or agent == (
+            self.opened_member or self.session.state.orchestrator.id
+        )
+
+    def redraw(self) -> None:
+        members = self.members()
+        has_panes = self.is_split and bool(members) and self.page_feed is None
+        self.panes.display, self.page.display = has_panes, self.page_feed is not None
+        self.chat.display = self.page_feed is None
+        self.chat.set_class(has_panes and self.session.is_busy and not self.is_chat_wanted, "strip")
+        if has_panes:
+            self.panes.show(self.members_of_this_run(), self.selected, is_zoomed=self.is_zoomed)
+        self.front.show(self.page_feed or self.chat.feed)
+        self._redraw_board(has_panes=has_panes)
+        self._redraw_question()
+        is_crowded = has_panes or (
+            self.screen.size.height < 32 and (self.page_feed or self.question_feed)
+        )
+        most_rows = max(1, self.screen.size.height // 4 // CARD_HEIGHT)
+        card_rows = most_rows if self.wants_cards and not is_crowded else 0
+        self.cards.show(self.session.state, members, self.selected, card_rows)
+
+    def _redraw_board(self, *, has_panes: bool) -> None:
+        state, feed = self.session.state, self.board.feed
+        swarm, width = state.swarm, self.screen.size.width
+        if swarm is None or not swarm.plan.on_board:
+            self.board.display = False
+            return
+        if not (isinstance(feed, BoardFeed) and feed.swarm is swarm):
+            self.wants_board = self.board_filter = None
+        if not (
+            isinstance(feed, BoardFeed) and feed.swarm is swarm and feed.only == self.board_filter
+        ):
+            feed = BoardFeed(swarm, state.agents, self.board_filter)
+        is_narrow = width < ROOM_FOR_BOARD_BESIDE_PANES
+        is_current = not swarm.ended or (not is_narrow and state.run and state.run.kind == "swarm")
+        is_in_the_way = is_narrow and (has_panes or self.page_feed)
+        by_default = bool(is_current and not is_in_the_way)
+        self.board.display = by_default if self.wants_board is None else self.wants_board
+        if self.board.display:
+            self.board.show(feed)
+        else:
+            self.board.feed = feed
+
+    def _redraw_question(self) -> None:
+        waiting = self.session.runtime.approvals.questions
+        self.put_away &= {question.id for question in waiting}
+        if len(self.put_away) == len(waiting):
+            self.question.fit_height(0)
+            return
+        feed, (width, height) = self.question.feed, self.screen.size
+        if not (isinstance(feed, QuestionFeed) and feed.question == waiting[0]):
+            feed = QuestionFeed(waiting[0], self.keymap.label)
+        feed.waiting = len(waiting)
+        self.question.fit_height(feed.height(width, self.question.look, height // 2))
+        self.question.show(feed)

@@ -1,0 +1,204 @@
+"""The screen as one session's commands and events see it."""
+
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from time import monotonic
+
+from swarm_tui import events as ev
+from swarm_tui.commands.context import Panel
+from swarm_tui.commands.listings import Listing
+from swarm_tui.errors import UsageError
+from swarm_tui.text import one_line, printable, some_of
+from swarm_tui.tui import frames
+from swarm_tui.tui.chooser import Chooser
+from swarm_tui.tui.drawing import blocks
+from swarm_tui.tui.feeds.conversation import Conversation
+from swarm_tui.tui.feeds.pages import ChangesFeed, Timeline
+from swarm_tui.tui.hints import hints, placeholder
+from swarm_tui.tui.screen import MainScreen
+from swarm_tui.tui.stage import Stage
+from swarm_tui.workspace.worktrees import Changes
+
+BELL_AFTER_SECONDS = 1
+
+
+class SessionView:
+    def __init__(
+        self, screen: MainScreen, stage: Stage, switch: Callable[[str | None], Awaitable[None]]
+    ) -> None:
+        self.screen = screen
+        self.stage = stage
+        self.session = stage.session
+        self.frames = frames.Frames(self._draw)
+        self.last_line = ""
+        self._switch = switch
+        self._busy_since: float | None = None
+        self._known_changes: list[str] = []
+
+    def on_event(self, event: ev.Event) -> None:
+        if isinstance(event, ev.Streamed | ev.ToolProgressed):
+            is_in_view = self.stage.shows_stream_of(event.agent)
+            self.frames.request(frames.STREAM_IN_VIEW if is_in_view else frames.STREAM_ON_CARD)
+            return
+        self.frames.request(frames.URGENT)
+        self._busy_since = self._busy_since or (monotonic() if self.session.is_busy else None)
+        if (
+            isinstance(event, ev.QuestionAsked)
+            and len(self.session.runtime.approvals.questions) == 1
+        ):
+            self._ring()
+        elif isinstance(event, ev.SwarmEnded) and event.error and not self.screen.prompt.text:
+            self.complain(
+                event.error, self.last_line if self.last_line.startswith("/swarm") else ""
+            )
+
+    def _draw(self) -> None:
+        screen, session, progress = self.screen, self.session, self.session.state.progress
+        if not self.stage.is_attached:
+            return
+        if session.is_busy:
+            self.frames.request(frames.CLOCK)
+        elif self._busy_since:
+            self._come_to_rest(monotonic() - self._busy_since)
+        self.stage.redraw()
+        screen.message_line.progress = (progress.label, progress.fraction) if progress else None
+        screen.message_line.alarm = session.log.failure or ""
+        screen.message_line.update()
+        screen.footer.hints = list(hints(self.stage))
+        screen.footer.redraw()
+        screen.header.redraw()
+        if screen.prompt.placeholder != (wanted := placeholder(self.stage)):
+            screen.prompt.placeholder = wanted
+
+    def _come_to_rest(self, seconds: float) -> None:
+        self._busy_since = None
+        if seconds > BELL_AFTER_SECONDS:
+            self._ring()
+        self.mention_changes()
+
+    def mention_changes(self) -> None:
+        names = self.session.runtime.worktrees.names()
+        if set(names) - set(self._known_changes):
+            text = f"The changes of {some_of(names)} are not in your files yet. See /diff, then /apply."
+            self.stage.chat.feed.add(blocks.plain(text, "warning", "± "), reveal=False)
+        self._known_changes = names
+
+    def _ring(self) -> None:
+        if self.session.settings.bell:
+            self.screen.app.bell()
+
+    def complain(self, problem: str, line: str = "") -> None:
+        """The line goes back into the prompt, unless something new has been typed there."""
+        if line and not self.screen.prompt.text:
+            self.screen.prompt.put(line)
+        self.screen.message_line.error = self.session.log.mask(problem)
+
+    # What follows is the `View` of the slash commands.
+
+    @property
+    def opened_member(self) -> str | None:
+        return self.stage.opened_member
+
+    def _print(self, shown: Sequence[blocks.Block]) -> None:
+        if not self.opened_member:
+            self.stage.page_feed = None
+        self.stage.front.top = None
+        (self.stage.page_feed or self.stage.chat.feed).add(shown)
+
+    def say(self, text: str) -> None:
+        self._print(blocks.plain(text, "muted", "· "))
+
+    def show(self, *listings: Listing) -> None:
+        self.stage.is_chat_wanted = True
+        self._print([block for listing in listings for block in _listed(listing)][:-1])
+
+    def show_changes(self, changes: Sequence[Changes]) -> None:
+        self.stage.page_feed = ChangesFeed(changes)
+
+    def close_changes(self) -> None:
+        if isinstance(self.stage.page_feed, ChangesFeed):
+            self.stage.page_feed = None
+
+    def open_member(self, member: str) -> None:
+        self.select(member)
+        self.stage.page_feed = Conversation(
+            self.session.state.agents[member], is_child_session=True
+        )
+
+    def select(self, member: str) -> None:
+        self.stage.selected, self.stage.is_chat_wanted = member, False
+
+    def set_panel(self, panel: Panel, is_on: bool | None) -> None:
+        stage = self.stage
+        was_on = {
+            "split": stage.is_split,
+            "zoom": stage.is_zoomed,
+            "board": stage.board.display,
+            "cards": stage.wants_cards,
+            "timeline": isinstance(stage.page_feed, Timeline),
+        }[panel]
+        is_on = not was_on if is_on is None else is_on
+        if panel == "board":
+            stage.wants_board = is_on
+        elif panel == "cards":
+            stage.wants_cards = is_on
+        elif panel == "timeline":
+            if is_on or was_on:
+                stage.page_feed = Timeline(stage.members_of_this_run) if is_on else None
+        else:
+            stage.is_split, stage.is_zoomed = (
+                is_on or (panel == "zoom" and was_on),
+                is_on and panel == "zoom",
+            )
+            stage.page_feed, stage.is_chat_wanted = None, False
+            if is_on and not self.session.state.agents.members:
+                self.say("Split panes are on. They appear once there are members.")
+
+    def filter_board(self, member_or_kind: str | None) -> None:
+        self.stage.board_filter, self.stage.wants_board = member_or_kind, True
+
+    def find(self, text: str) -> None:
+        if not self.stage.reading.find(text) and text:
+            raise UsageError(f"{text!r} is not in this transcript.")
+        if text:
+            self.screen.prompt.put(f"/find {text}")
+
+    def copy_last(self) -> None:
+        history = self.session.state.agents[self.opened_member or "orchestrator"].history
+        for event in reversed(history):
+            text = event.step.text if isinstance(event, ev.StepAdded) else ""
+            if text := text or (event.message.text if isinstance(event, ev.Replied) else ""):
+                self.screen.app.copy_to_clipboard(printable(text))
+                return self.say(f"Copied: {one_line(text, 60)}")
+        raise UsageError("There is no answer to copy yet.")
+
+    def set_theme(self, name: str) -> None:
+        self.screen.app.theme = f"swarm-{name}"
+
+    def question_in_view(self) -> int | None:
+        return feed.question.id if (feed := self.stage.question_feed) else None
+
+    def key_listing(self) -> Listing:
+        return Listing("Keys", ("key", "does", "keymap name"), self.stage.keymap.rows())
+
+    async def choose(
+        self, title: str, options: Sequence[tuple[str, str]], detail: str = ""
+    ) -> str | None:
+        self.frames.now()
+        return await self.screen.app.push_screen_wait(
+            Chooser(title, options, detail, self.screen.prompt)
+        )
+
+    async def switch_session(self, resume: str | None) -> None:
+        await self._switch(resume)
+
+    def quit(self) -> None:
+        self.screen.app.exit()
+
+
+def _listed(listing: Listing) -> Iterator[blocks.Block]:
+    yield blocks.Plain(listing.title, "accent", emphasis="bold")
+    if listing.rows:
+        yield from blocks.table(listing.header, listing.rows)
+    for note in listing.notes:
+        yield blocks.Plain(note, "muted" if listing.rows else "text")
+    yield blocks.BLANK

@@ -1,0 +1,209 @@
+"""The one transcript widget, for the chat, child sessions, panes, the board and diffs."""
+
+from dataclasses import replace
+from itertools import islice, takewhile
+from textwrap import dedent
+
+from rich.cells import cell_len
+from textual import events
+from textual.strip import Strip
+
+from swarm_tui.tui.drawing.blocks import Fold
+from swarm_tui.tui.drawing.look import DARK
+from swarm_tui.tui.drawing.rows import restyled, row
+from swarm_tui.tui.drawing.viewport import Place, Viewport
+from swarm_tui.tui.feeds.feed import Feed
+from swarm_tui.tui.widgets.canvas import Canvas
+
+WHEEL_ROWS = 3
+Point = tuple[Place, int]
+
+
+class Transcript(Canvas):
+    def __init__(self, *, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self.feed = Feed()
+        self.has_keys = False
+        self.top: Place | None = None
+        """None follows the tail."""
+        self._is_parked = False
+        """The top was put at the start of something long, and not by the user."""
+        self._parked_length = 0
+        self._places: list[Place | None] = []
+        self._viewport = Viewport([], 1, 1, DARK)
+        self._selection: tuple[Point, Point] | None = None
+        self._is_dragging = False
+        self._hint_row: int | None = None
+        self._query = ""
+        self._match: Place | None = None
+
+    def show(self, feed: Feed) -> None:
+        if feed is not self.feed:
+            self.feed, self._selection, self._query, self._is_parked = feed, None, "", False
+            self.top = (0, 0) if feed.starts_at_top else None
+        self.redraw()
+
+    def draw(self, width: int, height: int) -> list[Strip]:
+        feed, look = self.feed, self.look
+        feed.sync()
+        header = feed.header(width, look, has_keys=self.has_keys)[: max(1, height * 2 // 3)]
+        footer = feed.footer(width, look)
+        room = max(0, height - len(header) - len(footer))
+        view = self._viewport = Viewport(feed.blocks, width, room, look)
+        self._follow_reveal(view)
+        shown = list(islice(view.onward(self.top or view.last_top()), room))
+        self._places = [*[None] * len(header), *(place for place, _ in shown)]
+        is_marked = self._selection or self._query
+        body = [self._marked(*entry) if is_marked else entry[1] for entry in shown]
+        self._hint_row = None
+        if self.top and body and view.settled(self.top):
+            hint = [(" ↓ more ", look.style(look.accent, look.raised))]
+            self._hint_row = len(header) + len(body) - 1
+            body[-1] = Strip.join(
+                [body[-1].crop(0, width - 8), row(hint, min(8, width), look.style())]
+            )
+        return (
+            header
+            + body
+            + [row([], width, look.style())] * (room - len(body)) * bool(footer)
+            + footer
+        )
+
+    def _follow_reveal(self, view: Viewport) -> None:
+        feed = self.feed
+        if feed.reveal is not None and (self.top is None or self._is_parked):
+            self.top, self._is_parked = (feed.reveal, 0), True
+            self._parked_length = len(feed.blocks)
+        feed.reveal = None
+        if self._is_parked and len(feed.blocks) != self._parked_length:
+            self.top, self._is_parked = None, False
+        if self.top and not feed.starts_at_top:
+            self.top = view.settled(self.top)
+
+    def _marked(self, place: Place, strip: Strip) -> Strip:
+        look = self.look
+        if self._query:
+            text, at = strip.text.lower(), -1
+            found = look.style(
+                look.background, look.warning if place == self._match else look.muted
+            )
+            while (at := text.find(self._query, at + 1)) >= 0:
+                start = cell_len(text[:at])
+                strip = restyled(strip, start, start + cell_len(self._query), found)
+        if span := self._selected_span(place):
+            strip = restyled(strip, *span, look.style(look.background, look.accent))
+        return strip
+
+    def scroll_rows(self, count: int) -> None:
+        view, self._is_parked = self._viewport, False
+        self.top = view.scrolled(self.top, count)
+        if self.top is None and self.feed.starts_at_top:
+            self.top = view.last_top()
+        self.redraw()
+
+    def scroll_pages(self, count: int) -> None:
+        self.scroll_rows(count * max(1, self._viewport.height - 1))
+
+    def follow(self) -> None:
+        self.top, self._is_parked = None, False
+        self.redraw()
+
+    def go_to_start(self) -> None:
+        self.top, self._is_parked = (0, 0), False
+        self.redraw()
+
+    def on_mouse_scroll_up(self) -> None:
+        self.scroll_rows(-WHEEL_ROWS)
+
+    def on_mouse_scroll_down(self) -> None:
+        self.scroll_rows(WHEEL_ROWS)
+
+    def toggle_folds(self) -> None:
+        feed = self.feed
+        is_open = feed.are_folds_open = not feed.are_folds_open
+        feed.blocks[:] = [
+            replace(b, is_open=is_open) if isinstance(b, Fold) else b for b in feed.blocks
+        ]
+        self.redraw()
+
+    def find(self, query: str) -> bool:
+        """Go to the match before the current one, wrapping round. An empty query ends the search."""
+        query, blocks = query.lower(), self.feed.blocks
+        before = self._match if query == self._query and self._match else (len(blocks), 0)
+        self._query, self._match = query, None
+        if query:
+            self._match = self._last_match(before) or self._last_match((len(blocks), 0))
+        if self._match:
+            view, self._is_parked = self._viewport, False
+            self.top = view.back(self._match, view.height // 2)
+        self.redraw()
+        return self._match is not None
+
+    @property
+    def is_searching(self) -> bool:
+        return bool(self._query)
+
+    def _last_match(self, before: Place) -> Place | None:
+        blocks = self.feed.blocks
+        for index in range(min(before[0], len(blocks) - 1), -1, -1):
+            if self._query in (block := blocks[index]).text.lower():
+                if isinstance(block, Fold) and not block.is_open:
+                    blocks[index] = replace(block, is_open=True)
+                rows = enumerate(self._viewport.rows_at(index))
+                # A match that a wrap or Markdown has split is shown by its block.
+                lines = [line for line, strip in rows if self._query in strip.text.lower()] or [0]
+                if earlier := [(index, line) for line in lines if (index, line) < before]:
+                    return earlier[-1]
+        return None
+
+    def _point_at(self, event: events.MouseEvent) -> Point | None:
+        places = self._places
+        place = places[max(0, min(event.y, len(places) - 1))] if places else None
+        return (place, max(0, event.x)) if place else None
+
+    def _selected_span(self, place: Place) -> tuple[int, int] | None:
+        if self._selection is None or self._selection[0] == self._selection[1]:
+            return None
+        (first, start), (last, end) = sorted(self._selection)
+        if not first <= place <= last:
+            return None
+        return start if place == first else 0, end + 1 if place == last else self.size.width
+
+    def on_mouse_down(self, event: events.MouseDown) -> None:
+        if event.y == self._hint_row and event.x >= self.size.width - 8:
+            return self.scroll_pages(1) if self.feed.starts_at_top else self.follow()
+        point = self._point_at(event) if event.y < len(self._places) else None
+        self._selection, self._is_dragging = point and (point, point), point is not None
+        if point:
+            self.capture_mouse()
+        return self.redraw()
+
+    def on_mouse_move(self, event: events.MouseMove) -> None:
+        if self._is_dragging and self._selection:
+            if not 0 <= event.y < self.size.height:
+                self.scroll_rows(-1 if event.y < 0 else 1)
+            self._selection = (self._selection[0], self._point_at(event) or self._selection[1])
+            self.redraw()
+
+    def on_mouse_up(self) -> None:
+        self.release_mouse()
+        was_dragging, self._is_dragging = self._is_dragging, False
+        if not (was_dragging and self._selection):
+            return
+        start, end = sorted(self._selection)
+        if start != end:
+            self.app.copy_to_clipboard(self._selected_text(start[0], end[0]))
+            return
+        self._selection, (index, line) = None, start[0]
+        blocks = self.feed.blocks
+        if line == 0 and index < len(blocks) and isinstance(fold := blocks[index], Fold):
+            self.top = next(filter(None, self._places))
+            blocks[index] = replace(fold, is_open=not fold.is_open)
+        self.redraw()
+
+    def _selected_text(self, first: Place, last: Place) -> str:
+        lines = []
+        for place, strip in takewhile(lambda entry: entry[0] <= last, self._viewport.onward(first)):
+            start, end = self._selected_span(place) or (0, 0)
+            lines.append(" " * start + strip.crop(start, end).text.rstrip())
+        return dedent("\n".join(lines)).strip()
