@@ -62,6 +62,8 @@ class Raw:
 
 
 HANG = Say("Working on it", then="hang")
+HANG_UP = object()
+"""Close the connection with no answer at all."""
 
 
 @dataclass
@@ -206,6 +208,9 @@ class ScriptedServer:
 
 
 async def _send(request, reply):
+    if reply is HANG_UP:
+        request.transport.close()
+        return web.Response()
     if isinstance(reply, Fail):
         error = {"error": {"message": reply.message}}
         return web.json_response(error, status=reply.status, headers=reply.headers)

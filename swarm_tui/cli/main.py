@@ -247,7 +247,7 @@ def _fail(message: str, status: int) -> int:
 
 def main() -> int:
     try:
-        status = app(standalone_mode=False)
+        status = app(prog_name="swarm-tui", standalone_mode=False)
         sys.stdout.flush()
     except SwarmError as error:
         return _fail(str(error), error.exit_status)

@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 
 from swarm_tui import events as ev
 from swarm_tui.agents.review import Review
+from swarm_tui.agents.roster import READING_TOOLS, WRITING_TOOLS
 from swarm_tui.agents.state import BUSY
 from swarm_tui.errors import UsageError, did_you_mean
 from swarm_tui.models.names import LOCAL, api_keys
@@ -74,6 +75,7 @@ class Session:
         self._inbox_files = InboxFiles(self.state.teams, opened.journal.folder)
         self._rested = asyncio.Event()
         self._is_closing = False
+        _check_allowed(self.settings.allow)
         self._settle_in()
 
     def _settle_in(self) -> None:
@@ -330,3 +332,11 @@ def _check_prompt(text: str) -> None:
             f"The prompt has {len(text):,} characters, and the limit is {MAX_PROMPT_CHARS:,}. "
             "Put the text in a file and name the file."
         )
+
+
+def _check_allowed(tools: Sequence[str]) -> None:
+    known = (*READING_TOOLS, *WRITING_TOOLS, "swarm_apply")
+    for name in tools:
+        if name.lower() not in known and not name.startswith("mcp__"):
+            hint = did_you_mean(name, known) or f" It takes {', '.join(known)} and mcp__SERVER."
+            raise UsageError(f"--allow names no tool {name!r}.{hint}")

@@ -22,7 +22,7 @@ def named_whole(text: str, keys: Iterable[str]) -> list[str]:
     }
     named = set()
     for key in sorted(present, key=len, reverse=True):
-        alone = rf"(?<![\w/-])(?<![\w.]\.)(?:\./|(?<!\.)){re.escape(present[key])}(?![\w/+#-]|\.\w)"
+        alone = rf"(?<![\w/.-])(?:\./)?{re.escape(present[key])}(?![\w/+#-]|\.\w)"
         text, times = re.subn(alone, " ", text)
         if times:
             named.add(key)

@@ -97,10 +97,11 @@ class Cards(Canvas):
         look, is_selected = self.look, agent.id == self._selected
         on, click = look.raised if is_selected else look.surface, f"open_number({agent.number})"
         fill, muted = look.style(on=on, click=click), look.style(look.muted, on, click=click)
-        edge = ("▸" if is_selected else "▎", look.style(look.member(agent.number), on, click=click))
-        head = [edge, *name_and_status(agent, look, on, click)]
+        own = look.style(look.member(agent.number), on, click=click)
+        edge = ("▌ " if is_selected else "▎ ", own)
+        head = [("▌▸", own) if is_selected else edge, *name_and_status(agent, look, on, click)]
         numbers = figures(agent, width - width_of(head))
-        holding, doing = self._holding(agent), _doing(agent, width - 2)
+        holding, doing = self._holding(agent), _doing(agent, width - 3)
         version = (look, width, is_selected, agent.status, numbers, holding, doing)
         if (last := self._drawn.get(agent.id)) and last[0] == version:
             return last

@@ -1,0 +1,134 @@
+import asyncio
+import socket
+import sys
+from uuid import uuid4
+
+import psutil
+import pytest
+
+from swarm_tui.tools import shell
+from swarm_tui.workspace import sandbox
+from swarm_tui.workspace.root import Root
+from tests.scripted import call
+from tests.support import COLLECT, git, idle, make_repository, spawn, until, write_files
+
+needs_sandbox = pytest.mark.skipif(bool(sandbox.sandbox_problem()), reason="no sandbox works here")
+
+
+def bash(command, **more):
+    return call("bash", command=command, **more)
+
+
+@pytest.fixture
+def no_sandbox(monkeypatch):
+    for module in (shell, sandbox):
+        monkeypatch.setattr(module, "sandbox_problem", lambda: "bwrap is not installed")
+
+
+async def test_output_is_bounded_and_status_and_timeout_are_reported(use_tools):
+    flood, failed, slow, detached = await use_tools(
+        bash("seq 3000000"),
+        bash("echo oops >&2; exit 3"),
+        bash("echo begun; sleep 60", timeout=1),
+        bash("sleep 60 & echo hi"),
+    )
+    assert len(flood) < 31_000
+    assert flood.startswith("1\n")
+    assert flood.endswith("3000000\n")
+    assert failed == "oops\n\n[Exit status 3]"
+    assert "Timed out" in slow
+    assert detached == "hi\n"
+
+
+@pytest.mark.parametrize("is_sandboxed", [True, False])
+async def test_a_stop_ends_the_whole_process_group(server, open_session, request, is_sandboxed):
+    if not is_sandboxed:
+        request.getfixturevalue("no_sandbox")
+    server.plays(orchestrator=[bash(f"sleep 600 & sleep 600 & echo {(word := uuid4().hex)}; wait")])
+    session = await open_session(mode="unsafe")
+    session.say("go")
+    calls = session.state.orchestrator.running_calls
+    await until(session, lambda: any(word in output for _, output in calls.values()))
+    children = psutil.Process().children(recursive=True)
+    session.stop_all()
+    await idle(session)
+    _, alive = await asyncio.to_thread(psutil.wait_procs, children, 3)
+    assert len(children) >= 3
+    assert all(child.status() == psutil.STATUS_ZOMBIE for child in alive)
+
+
+@needs_sandbox
+async def test_a_command_reaches_no_listener_and_sees_no_key(
+    use_tools, workspace, monkeypatch, tmp_path_factory
+):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-do-not-leak")
+    monkeypatch.setenv("INNOCENT", "holds sk-do-not-leak too")
+    path = str(tmp_path_factory.mktemp("s") / "listener")
+    with socket.create_server(("127.0.0.1", 0)) as tcp, socket.socket(socket.AF_UNIX) as unix:
+        unix.bind(path)
+        unix.listen()
+        attempt = "{} -c 'import socket; socket.socket(socket.{}).connect({})'"
+        targets = {"AF_INET": f'("127.0.0.1", {tcp.getsockname()[1]})', "AF_UNIX": f'"{path}"'}
+        calls = [bash(attempt.format(sys.executable, *target)) for target in targets.items()]
+        over_tcp, over_unix, env = await use_tools(
+            *calls, bash("env | rev"), sandbox={"readable": [sys.prefix, sys.base_prefix]}
+        )
+    assert "ConnectionRefusedError" in over_tcp
+    assert "FileNotFoundError" in over_unix
+    assert "sk-do-not-leak"[::-1] not in env
+
+
+@needs_sandbox
+async def test_a_command_sees_neither_credentials_nor_the_store(use_tools, workspace, monkeypatch):
+    home = workspace.parent / "home"
+    write_files(home, {".ssh/id_rsa": "private"})
+    monkeypatch.setenv("HOME", str(home))
+    make_repository(workspace, {"a": "a"})
+    write_files(workspace, {".env": "private"})
+    seen, _ = await use_tools(
+        bash("cat ~/.ssh/id_rsa .env .swarm-tui/sessions/*/journal.jsonl"),
+        bash("touch ../escaped .git/hooks/pre-commit; touch inside"),
+    )
+    assert "private" not in seen
+    assert "version" not in seen
+    assert (workspace / "inside").exists()
+    assert not (workspace.parent / "escaped").exists()
+    assert not (workspace / ".git/hooks/pre-commit").exists()
+
+
+@needs_sandbox
+async def test_a_member_reaches_neither_anothers_tree_nor_the_users_stash(server, run, workspace):
+    make_repository(workspace, {"a": "a\n"})
+
+    def snoop(seen):
+        (other,) = workspace.glob(".swarm-tui/worktrees/*/worker-1/tree/mine")
+        return bash(
+            f"cat {other} ../../*/tree/mine; echo b > a; git stash -q; git branch b; git stash list"
+        )
+
+    server.plays(
+        orchestrator=[spawn("worker"), COLLECT, spawn("worker"), COLLECT],
+        worker_1=[call("write", path="mine", content="private work")],
+        worker_2=[snoop],
+    )
+    await run("go", settings={"mode": "unsafe"})
+    assert "private work" not in server.of("worker-2")[1].last
+    assert "stash@{0}" in server.of("worker-2")[1].last
+    assert (git(workspace, "stash", "list"), git(workspace, "branch", "--list", "b")) == ("", "")
+
+
+async def test_with_no_sandbox_a_command_asks_and_says_so_even_in_auto(
+    server, open_session, no_sandbox
+):
+    server.plays(orchestrator=[bash("true")])
+    session = await open_session(mode="auto")
+    session.say("go")
+    await until(session, lambda: session.runtime.approvals.questions)
+    assert "UNSANDBOXED" in session.runtime.approvals.questions[0].title
+
+
+def test_the_macos_profile_denies_the_network_and_quotes_paths(tmp_path):
+    folder = tmp_path.resolve() / 'a "b"'
+    profile = sandbox.seatbelt_profile(Root(folder, folder), [])
+    assert "(deny network*)" in profile
+    assert f'(allow file-write* (subpath "{folder.parent}/a \\"b\\""))' in profile
