@@ -173,6 +173,10 @@ class Waited(AgentEvent, frozen=True):
     seconds: float
 
 
+class Paused(AgentEvent, frozen=True):
+    """The agent waits for the user to raise the budget."""
+
+
 class Spent(AgentEvent, frozen=True):
     """One request's tokens and cost."""
 

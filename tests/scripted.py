@@ -203,6 +203,8 @@ class ScriptedServer:
         try:
             reply = self.script(seen)
             return await _send(request, await reply if inspect.isawaitable(reply) else reply)
+        except ConnectionResetError:
+            return web.Response()
         finally:
             self._count(agent, -1)
 

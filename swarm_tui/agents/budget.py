@@ -76,10 +76,12 @@ class Budget:
         """Let the question be asked again, after the user has said no to it."""
         self._is_refused = False
 
-    async def admit(self) -> None:
+    async def admit(self, agent: str) -> None:
         """Returns when a request may be sent. In the app that can be a long pause."""
         if self._spending.fraction < 1:
             return
+        if self._approvals.can_ask:
+            self._log.emit(ev.Paused(agent))
         async with self._asking:
             while self._spending.fraction >= 1:
                 if self._is_refused or not await self._raised_by_user():

@@ -13,9 +13,18 @@ from swarm_tui.records import ORCHESTRATOR, AgentType, Ending
 from swarm_tui.text import clip_middle, one_line
 
 Status = Literal[
-    "pending", "running", "retrying", "asking", "waiting", "done", "failed", "stopped", "handed-off"
+    "pending",
+    "running",
+    "retrying",
+    "asking",
+    "paused",
+    "waiting",
+    "done",
+    "failed",
+    "stopped",
+    "handed-off",
 ]
-BUSY: tuple[Status, ...] = ("running", "retrying", "asking")
+BUSY: tuple[Status, ...] = ("running", "retrying", "asking", "paused")
 _STATUS_AFTER: dict[Ending, Status] = {
     "done": "done",
     "failed": "failed",
@@ -84,6 +93,8 @@ class AgentState:
     def activity(self) -> str:
         if self.status == "asking":
             return "waiting for approval"
+        if self.status == "paused":
+            return "paused at the budget"
         if self.status == "retrying" and self.wait:
             return f"retrying: {self.wait.reason}"
         if self.status != "running":
@@ -115,6 +126,8 @@ class AgentState:
             case ev.Spent(usage=usage):
                 self.usage += usage
                 self.context_tokens = usage.total_tokens
+            case ev.Paused():
+                self.set_status("paused", event.at)
             case ev.Delivered():
                 self.messages += [UserMessage(told.text) for told in self.queued]
                 self.queued = []

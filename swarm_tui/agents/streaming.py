@@ -29,7 +29,11 @@ class DeltaBatcher:
 
 class CallWatcher:
     def __init__(
-        self, agent: str, log: ev.Log, batcher: DeltaBatcher, admit: Callable[[], Awaitable[None]]
+        self,
+        agent: str,
+        log: ev.Log,
+        batcher: DeltaBatcher,
+        admit: Callable[[str], Awaitable[None]],
     ) -> None:
         self._agent = agent
         self._log = log
@@ -40,7 +44,7 @@ class CallWatcher:
 
     async def admit(self) -> None:
         await self._log.flushed()
-        await self._admit()
+        await self._admit(self._agent)
 
     def sending(self) -> None:
         self.flush()

@@ -41,9 +41,10 @@ async def go_on(context: Context, argument: str) -> None:
 async def post(context: Context, line: str) -> None:
     match = re.match(r"(?:@(\S+)\s+)?(?:re\s+(p\d+):?\s+)?(.*)", line, re.DOTALL)
     assert match
-    if context.session.swarm is None:
+    swarm = context.session.swarms.running
+    if swarm is None or not swarm.state.plan.on_board:
         raise UsageError("No board is open. Start one with /swarm.")
-    context.session.swarm.post_as_user(match[3], match[1], match[2])
+    swarm.post_as_user(match[3], match[1], match[2])
 
 
 async def step(context: Context, line: str) -> None:

@@ -116,7 +116,7 @@ async def _make_move(guide: Guide, move: Move, ask: _Questions) -> Reply:
     for name, instruction in move.write.items():
         for argument, value in arguments.items():
             instruction = instruction.replace(f"<{argument}>", value)
-        prompt = f"{guide.material[:MATERIAL_CHARS] or guide.situation}\n\n{instruction}"
+        prompt = f"{guide.material or guide.situation}\n\n{instruction}"
         arguments[name] = await ask.write([UserMessage(prompt)], PROSE_TOKENS)
     call = ToolCall(new_call_id(), move.tool, wire_json.encode(arguments).decode())
     return Reply(AssistantMessage(tool_calls=(call,)))

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from time import time
 from typing import Any, Literal, Self
 
 from swarm_tui import events as ev
@@ -18,11 +17,10 @@ from swarm_tui.session.chat import Chat
 from swarm_tui.session.log import EventLog, Listener
 from swarm_tui.session.opening import Opened, open_session, remember_flags
 from swarm_tui.session.steps import Steps
+from swarm_tui.session.swarms import Swarms
 from swarm_tui.settings import Mode
-from swarm_tui.swarm.options import StopRule, SwarmOptions
-from swarm_tui.swarm.planning import draft_swarm, set_up
-from swarm_tui.swarm.report import exit_status, report
-from swarm_tui.swarm.rounds import Swarm
+from swarm_tui.swarm.options import SwarmOptions
+from swarm_tui.swarm.planning import draft_swarm
 from swarm_tui.teams.clock import Clock
 from swarm_tui.teams.inbox_files import InboxFiles
 from swarm_tui.teams.orchestrator import ORCHESTRATOR_TYPE
@@ -71,7 +69,7 @@ class Session:
         self.chat = Chat(self.runtime, self.teams, self.schedules)
         self.steps = Steps(self.state, self.teams)
         self.review = Review(self.runtime)
-        self.swarm = self._swarm_from_state() if self.state.swarm else None
+        self.swarms = Swarms(self.runtime, self.state, self.steps)
         self._inbox_files = InboxFiles(self.state.teams, opened.journal.folder)
         self._rested = asyncio.Event()
         self._is_closing = False
@@ -150,12 +148,10 @@ class Session:
     async def start_swarm(self, options: SwarmOptions) -> None:
         draft = await draft_swarm(self.runtime, options)
         _check_prompt(options.goal)
-        if self.state.swarm and not self.state.swarm.ended:
+        if self.swarms.running:
             raise UsageError("A swarm is running. Wait for it, or stop it with /stop all.")
         self._begin("swarm")
-        set_up(self.runtime, draft, f"swarm-{self.state.swarms + 1}")
-        self.swarm = self._swarm_from_state(options.until if callable(options.until) else None)
-        self.swarm.go()
+        self.swarms.start(draft)
 
     def start_steps(self, agent_types: Sequence[str], text: str, source: Step | None) -> None:
         _check_prompt(text)
@@ -168,7 +164,7 @@ class Session:
     def steer(self, member: str, text: str) -> None:
         _check_prompt(text)
         self._begin("step")
-        if swarm := self._swarm_of(member, cut_short_too=False):
+        if swarm := self.swarms.running_with(member):
             self.log.emit(ev.Told(member, text, "user"))
             swarm.rejoin(member)
             swarm.advance()
@@ -190,19 +186,6 @@ class Session:
         self.teams.queue.is_paused = False
         self.schedules.start()
 
-    def _swarm_from_state(self, until: StopRule | None = None) -> Swarm:
-        state = self.state.swarm
-        assert state
-
-        def on_end() -> None:
-            title = f"/swarm {state.plan.goal}"
-            self.steps.add(title, report(state, time()), ok=exit_status(state) == 0)
-            for member in state.plan.members:
-                if worktree := self.state.agents[member].worktree:
-                    self.runtime.start(self.review.tidy(worktree))
-
-        return Swarm(self.runtime, state, until, on_end)
-
     # Stopping and continuing
 
     def member(self, name: str) -> str:
@@ -216,18 +199,11 @@ class Session:
             raise UsageError(f"There is no member {name!r}.{did_you_mean(name, ids)} {known}")
         return name
 
-    def _swarm_of(self, member: str, *, cut_short_too: bool) -> Swarm | None:
-        if self.swarm and member in self.swarm.state.plan.members:
-            state = self.swarm.state
-            if state.can_go_on if cut_short_too else not state.ended:
-                return self.swarm
-        return None
-
     def stop(self, member: str) -> None:
         task = self.state.teams.latest.get(member)
         if task and not task.ended_at:
             self.teams.queue.stop(task, "The user stopped it.")
-        elif swarm := self._swarm_of(member, cut_short_too=False):
+        elif swarm := self.swarms.running_with(member):
             swarm.stop_member(member)
         else:
             raise UsageError(f"{member} is not running.")
@@ -247,8 +223,8 @@ class Session:
         for task in list(self.state.teams.unfinished.values()):
             if by == "user" or task.status == "pending":
                 self.teams.queue.stop(task, f"The {by} stopped it.")
-        if self.swarm:
-            self.swarm.end(by, at_once=by == "user")
+        if swarm := self.swarms.running:
+            swarm.end(by, at_once=by == "user")
         if by == "user":
             self.chat.stop()
 
@@ -261,22 +237,22 @@ class Session:
         for task in self.state.teams.unfinished.values():
             if task.origin == "step":
                 self.steps.follow(task)
-        if self.swarm and not self.swarm.state.ended:
-            self.swarm.go()
+        self.swarms.adopt()
         if self.state.owes_answer:
             self.chat.take_turn()
         self.chat.wake_for_news()
 
     def go_on(self, members: Sequence[str] | None = None, *, with_chat: bool = False) -> None:
         """Continue these members, or with none, all that was stopped."""
-        agents = self.state.agents
+        agents, resting = self.state.agents, self.swarms.resting_members()
         if members is None:
-            members = [a.id for a in agents.members if a.status == "stopped" or self._is_out(a.id)]
-            with_chat = True
+            stopped = [
+                task.member for task in self.state.teams.latest.values() if task.status == "stopped"
+            ]
+            members, with_chat = [*resting, *stopped], True
         self._unpause()
-        in_swarm = [member for member in members if self._swarm_of(member, cut_short_too=True)]
-        if self.swarm and in_swarm:
-            self._continue_swarm(self.swarm, in_swarm)
+        if in_swarm := set(members).intersection(resting):
+            self.swarms.go_on(in_swarm)
         for member in members:
             if member not in in_swarm and agents[member].status in ("stopped", "failed"):
                 self.teams.follow_up(member)
@@ -286,31 +262,12 @@ class Session:
             self.chat.take_turn()
         self._on_rest()
 
-    def _is_out(self, member: str) -> bool:
-        return self._swarm_of(member, cut_short_too=True) is not None and (
-            self.state.agents[member].status == "failed"
-            or bool(self.swarm and self.swarm.state.ended)
-        )
-
-    def _continue_swarm(self, swarm: Swarm, members: list[str]) -> None:
-        roster = swarm.state.plan.members
-        if busy := [t.member for t in self.state.teams.unfinished.values() if t.member in roster]:
-            raise UsageError(
-                f"{some_of(busy)} is still answering you. Continue the swarm after that."
-            )
-        for member in roster:
-            if member in members:
-                swarm.rejoin(member)
-            elif swarm.state.ended:
-                swarm.stop_member(member)
-        swarm.go()
-
     async def suspend(self) -> None:
         """End all work and leave it as it stands, for a resume to take up."""
         self._is_closing = self.teams.queue.is_paused = True
         self.schedules.pause()
-        if self.swarm:
-            self.swarm.suspend()
+        if swarm := self.swarms.running:
+            swarm.suspend()
         for task in self.runtime.work:
             task.cancel()
         await asyncio.gather(*self.runtime.work, return_exceptions=True)

@@ -24,7 +24,9 @@ class SessionState:
     halted: ev.Halted | None = None
     owes_answer: bool = False
     """The orchestrator has a turn to finish, which a resume should take up."""
-    stopped_together: set[str] = field(default_factory=set)
+    owes_step: bool = False
+    """A swarm has ended, and its report is not stored yet."""
+    stopped_together: list[str] = field(default_factory=list)
     """Members whose tasks the last halt cut short."""
     progress: ev.Progressed | None = None
 
@@ -46,6 +48,7 @@ class SessionState:
         elif isinstance(event, ev.SwarmEvent):
             assert self.swarm
             self.swarm.apply(event, self.agents)
+            self.owes_step = isinstance(event, ev.SwarmEnded)
         elif isinstance(event, ev.TeamEvent):
             self.teams.apply(event, self.agents)
         else:
@@ -74,11 +77,12 @@ class SessionState:
                 self.run, self.run_turns, self.halted = event, 0, None
             case ev.Halted():
                 self.halted, self.owes_answer = event, False
-                self.stopped_together = {task.member for task in self.teams.unfinished.values()}
+                self.stopped_together = [task.member for task in self.teams.unfinished.values()]
             case ev.Continued():
                 self.halted = None
             case ev.StepAdded():
                 self.steps.append(event.step)
+                self.owes_step = False
                 self.orchestrator.history.append(event)
             case ev.Noticed():
                 self.orchestrator.history.append(event)

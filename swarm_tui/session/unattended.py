@@ -60,9 +60,11 @@ class Unattended:
             session.adopt()
             members = [*state.stopped_together] if state.halted else []
             if swarm and swarm.ended and state.run and state.run.kind == "swarm":
-                members += [m for m in swarm.plan.members if swarm.out.get(m) != "stopped"]
-                members = members if swarm.can_go_on else []
-            session.go_on(sorted(members), with_chat=True)
+                # One that the user stopped by name stays stopped.
+                members += [
+                    m for m in session.swarms.resting_members() if swarm.out.get(m) != "stopped"
+                ]
+            session.go_on(members, with_chat=True)
 
         return await self._run(start, session_id, {})
 
@@ -77,9 +79,12 @@ class Unattended:
             for definition in self.agent_types:
                 session.register(definition)
             _warn_of_untrusted_settings(session)
-            if resume is None and not session.settings.model:
-                _say_that_local_is_used(session)
+            if not session.has_model and (url := session.settings.base_url):
+                raise UsageError(f"Which model should {url} run? Give --model NAME.")
             await start(session)
+            if not session.has_model:
+                text = f"No model is set, so this uses {LOCAL}: a small, guided model."
+                session.log.emit(ev.Noticed(text))
             await self._until_over(session)
             is_cut_off = session.is_busy
             await session.suspend()
@@ -132,12 +137,6 @@ def _warn_of_untrusted_settings(session: Session) -> None:
             "To see the values and allow them, run `swarm-tui trust`."
         )
         session.log.emit(ev.Noticed(text, "warning"))
-
-
-def _say_that_local_is_used(session: Session) -> None:
-    if url := session.settings.base_url:
-        raise UsageError(f"Which model should {url} run? Give --model NAME.")
-    session.log.emit(ev.Noticed(f"No model is set, so this uses {LOCAL}: a small, guided model."))
 
 
 def _has_run_coming(session: Session) -> bool:

@@ -12,6 +12,8 @@ from swarm_tui.text import one_line
 
 KEYS_OFFERED = 8
 POSTS_SHOWN = 6
+FILE_CHARS = 2400
+"""The start of a file is all that a small model on a CPU has time to read."""
 
 
 def guide(state: SwarmState, agent: AgentState, workspace: Path) -> Guide:
@@ -48,10 +50,15 @@ def _guide_claims(state: SwarmState, agent: AgentState, workspace: Path) -> Guid
     content = _what_was_read(agent, key)
     if content is None and "read" in agent.definition.tools and os.path.isfile(workspace / key):  # noqa: PTH113
         return Guide(f"Goal: {goal}", [Move("read", {"path": key})])
-    subject = f"the file {key} above" if content else key
-    text = {"text": f"The task is: {goal}\nDo that now for {subject}, in two sentences."}
-    move = Move("board_post", {"kind": "result", "key": key}, write=text)
-    return Guide(f"Topic: {key}", [move], f"File {key}:\n{content}" if content else "")
+    ask, material = f"Your part is {key}. Do it in two sentences.", ""
+    if content:
+        # Given no opening words, a small model repeats the goal.
+        ask = f'Your file is {key}. Write your findings on it in two sentences, beginning "This file".'
+        material = f"File {key}:\n```\n{content[:FILE_CHARS]}\n```"
+    move = Move(
+        "board_post", {"kind": "result", "key": key}, write={"text": f"Goal: {goal}\n{ask}"}
+    )
+    return Guide(f"Topic: {key}", [move], material)
 
 
 def _what_was_read(agent: AgentState, key: str) -> str | None:

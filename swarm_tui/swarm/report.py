@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from swarm_tui.markdown import literal, quoted
-from swarm_tui.records import USER, Result
+from swarm_tui.records import USER, Post, Result
 from swarm_tui.swarm.state import SwarmState
 from swarm_tui.swarm.votes import tally
 from swarm_tui.text import counted, short_duration, some_of
@@ -66,12 +66,17 @@ def report(state: SwarmState, now: float) -> str:
     return "\n\n".join([*body(state), *_absences(state), _account(state, now)])
 
 
+def result_section(post: Post) -> str:
+    heading = " · ".join(filter(None, [", ".join(map(literal, post.finishes)), post.sender]))
+    return f"{heading}\n{quoted(post.text)}"
+
+
 def _keys(state: SwarmState) -> Iterator[str]:
     claims = state.claims
     yield f"**{len(claims.done):,} of {counted(len(claims.keys), 'key')} done.**"
     results = {post.finishes[0]: post for post in state.board.posts if post.finishes}
     for post in (results[key] for key in claims.keys if key in results):
-        yield f"{', '.join(map(literal, post.finishes))} · {post.sender}\n{quoted(post.text)}"
+        yield result_section(post)
     if left := [literal(key) for key in claims.keys if key not in claims.done]:
         yield f"**Not done:** {some_of(left, 50)}"
 
@@ -104,13 +109,13 @@ def _vote(state: SwarmState) -> Iterator[str]:
     last_words = {post.sender: post for post in state.board.posts if post.vote is not None}
     for member in roster:
         if member in votes.latest:
-            yield f"{member}\n{quoted(last_words[member].text)}"
+            yield result_section(last_words[member])
 
 
 def _answers(state: SwarmState) -> Iterator[str]:
     results = [post for post in state.board.posts if post.kind == "result" and post.sender != USER]
     for post in results:
-        yield f"{post.sender} · {post.id}\n{quoted(post.text)}"
+        yield result_section(post)
     posters = {post.sender for post in results}
     for member in state.plan.members:
         turn = state.last_turn.get(member)

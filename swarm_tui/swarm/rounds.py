@@ -7,7 +7,6 @@ from functools import partial
 from swarm_tui import events as ev
 from swarm_tui.agents.loop import Outcome, Turn
 from swarm_tui.agents.runtime import Runtime
-from swarm_tui.errors import UsageError
 from swarm_tui.records import USER, StoppedBy
 from swarm_tui.swarm.acts import Acts
 from swarm_tui.swarm.handout import brief, handout, post_line
@@ -74,8 +73,6 @@ class Swarm:
             self._log.emit(ev.MemberRejoined(member))
 
     def post_as_user(self, text: str, to: str | None, re: str | None) -> None:
-        if self.state.ended or not self.state.plan.on_board:
-            raise UsageError("No board is open. Start one with /swarm.")
         post = self._acts.post(USER, "tell", text, to=to, re=re)
         for member in self.state.in_turn.intersection(self.state.plan.on_board):
             if post.to in (None, member):

@@ -68,7 +68,7 @@ async def find(arguments: Find, context: ToolContext) -> ToolOutput:
 
     def search() -> list[str]:
         prefix = "" if within == "." else f"{within}/"
-        below = [name.removeprefix(prefix) for name in list_files(context.root.path, f"./{within}")]
+        below = [name.removeprefix(prefix) for name in list_files(context.root.path, within)]
         pattern = arguments.pattern.removeprefix(prefix)
         return [prefix + name for name in matching(below, pattern, at_any_depth=True)]
 

@@ -78,10 +78,10 @@ class Conductor:
 
     def _greet(self, controls: Controls, *, is_new: bool) -> None:
         view = controls.view
-        session, chat = view.session, view.stage.chat.feed
+        session, chat = view.session, view.stage.chat_feed
         if is_new:
             model = session.state.orchestrator.model if session.has_model else None
-            chat.add(welcome(model, controls.examples), reveal=False)
+            chat.greet(welcome(model, controls.examples))
         if names := session.opened.loaded.untrusted_names:
             text = f"This workspace is not trusted, so its config does not set {names}. /trust shows them."
             chat.add(plain(text, "warning", "! "), reveal=False)

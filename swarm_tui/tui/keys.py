@@ -65,7 +65,7 @@ _SHORT = {
 def as_action(call: str) -> str:
     """From a call on `Controls`, such as `walk(1)`, to a Textual action."""
     name, _, arguments = call.partition("(")
-    return f"screen.control('{name}', {arguments}" if arguments else f"screen.control('{name}')"
+    return f"screen.control('{name}', [{arguments.removesuffix(')')}])"
 
 
 def bindings() -> list[BindingType]:

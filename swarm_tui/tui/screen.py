@@ -53,5 +53,5 @@ class MainScreen(Screen[None]):
     def on_resize(self) -> None:
         self.call_after_refresh(self._control, "redraw")
 
-    def action_control(self, name: str, *arguments: object) -> None:
+    def action_control(self, name: str, arguments: list[object]) -> None:
         self._control(name, *arguments)

@@ -6,6 +6,7 @@ from textual.containers import Horizontal, Vertical
 from swarm_tui.agents.state import AgentState
 from swarm_tui.session.session import Session
 from swarm_tui.tui.feeds.board import BoardFeed
+from swarm_tui.tui.feeds.chat import ChatFeed
 from swarm_tui.tui.feeds.conversation import Conversation
 from swarm_tui.tui.feeds.feed import Feed
 from swarm_tui.tui.feeds.question import QuestionFeed
@@ -15,6 +16,7 @@ from swarm_tui.tui.widgets.panes import Panes
 from swarm_tui.tui.widgets.transcript import Transcript
 
 ROOM_FOR_BOARD_BESIDE_PANES = 110
+LOW_SCREEN = 30
 
 
 class Stage(Vertical):
@@ -23,7 +25,7 @@ class Stage(Vertical):
         self.session = session
         self.keymap = keymap
         self.chat = Transcript(id="chat")
-        self.chat.feed = Conversation(session.state.orchestrator)
+        self.chat.feed = self.chat_feed = ChatFeed(session.state, keymap.label("split"))
         self.page = Transcript(id="page")
         self.board = Transcript(id="board")
         self.question = Transcript(id="question")
@@ -110,7 +112,7 @@ class Stage(Vertical):
         self._redraw_board(has_panes=has_panes)
         self._redraw_question()
         is_crowded = has_panes or (
-            self.screen.size.height < 32 and (self.page_feed or self.question_feed)
+            self.screen.size.height < LOW_SCREEN and (self.page_feed or self.question_feed)
         )
         most_rows = max(1, self.screen.size.height // 4 // CARD_HEIGHT)
         card_rows = most_rows if self.wants_cards and not is_crowded else 0
@@ -128,6 +130,7 @@ class Stage(Vertical):
             isinstance(feed, BoardFeed) and feed.swarm is swarm and feed.only == self.board_filter
         ):
             feed = BoardFeed(swarm, state.agents, self.board_filter)
+        feed.is_compact = self.screen.size.height < LOW_SCREEN
         is_narrow = width < ROOM_FOR_BOARD_BESIDE_PANES
         is_current = not swarm.ended or (not is_narrow and state.run and state.run.kind == "swarm")
         is_in_the_way = is_narrow and (has_panes or self.page_feed)

@@ -38,7 +38,11 @@ def ripgrep_command(root: Path, *options: str, with_secrets: bool = False) -> li
 
 def list_files(root: Path, within: str = ".") -> list[str]:
     """Sorted paths from `root`. Blocks, so call it off the event loop."""
-    command = [*ripgrep_command(root, "--files", "--null"), "--", within]
+    command = [
+        *ripgrep_command(root, "--files", "--null"),
+        "--",
+        within if within == "." else f"./{within}",
+    ]
     listed = subprocess.run(command, cwd=root, stdin=subprocess.DEVNULL, capture_output=True)
     return sorted(name.removeprefix("./") for name in os.fsdecode(listed.stdout).split("\0")[:-1])
 

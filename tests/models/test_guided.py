@@ -15,7 +15,7 @@ async def test_the_model_picks_the_key_and_writes_the_result_apart(server, swarm
     server.script = last_option
     outcome = await swarm("describe", claim="*.py", members=1, settings={"guided": True})
     assert [post.key for post in outcome.posts] == ["b.py", "a.py"]
-    assert outcome.posts[0].text.startswith("Prose about: File b.py:\nbeta")
+    assert outcome.posts[0].text.startswith("Prose about: File b.py:\n```\nbeta")
     assert not any(seen.tools for seen in server.requests)
 
 

@@ -131,7 +131,7 @@ class Fold:
         color = {"running": look.warning, "failed": look.bad, "note": look.muted}.get(self.state)
         mark = {"running": "◌", "failed": "✗"}.get(self.state, "▾" if self.is_open else "▸")
         spans: list[Span] = [
-            (f" {mark} {name} ", look.style(color or look.accent)),
+            (f" {mark} {name}{' ' * bool(subject)}", look.style(color or look.accent)),
             (subject, muted if self.state == "note" else plain),
         ]
         if self.state != "running" and not self.is_open:

@@ -86,7 +86,7 @@ def hanging(
     at_spaces: bool = True,
 ) -> list[Strip]:
     """Wrapped rows after a margin: `first` on the first, `rest` on the others."""
-    lines = wrap(spans, width - width_of(first) - 1, at_spaces=at_spaces)
+    lines = wrap(spans, width - max(width_of(first), width_of(rest)) - 1, at_spaces=at_spaces)
     return [row([*(rest if n else first), *line], width, fill) for n, line in enumerate(lines)]
 
 

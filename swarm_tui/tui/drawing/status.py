@@ -12,6 +12,7 @@ _SIGNS: dict[Status, tuple[str, str, str]] = {
     "running": ("●", "running", "accent"),
     "retrying": ("↻", "retrying", "warning"),
     "asking": ("?", "approval", "warning"),
+    "paused": ("‖", "paused", "warning"),
     "waiting": ("◦", "waiting", "muted"),
     "done": ("✓", "done", "good"),
     "failed": ("✗", "failed", "bad"),

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, islice
 
 from textual.strip import Strip
 
@@ -62,6 +62,8 @@ class BoardFeed(Feed):
         self.swarm = swarm
         self._agents = agents
         self.only = only
+        self.is_compact = False
+        """On a low screen, the posts need the rows that the keys would take."""
         self._read = 0
         self._threads: dict[str, str] = {}
         self._gauge: tuple[object, list[Strip]] = (None, [])
@@ -113,12 +115,22 @@ class BoardFeed(Feed):
         return Custom(f"{member} {text}", draw)
 
     def header(self, width: int, look: Look, *, has_keys: bool) -> list[Strip]:
-        version = (width, look, has_keys, len(self.swarm.history), self.swarm.ended)
+        version = (
+            width,
+            look,
+            has_keys,
+            self.is_compact,
+            len(self.swarm.history),
+            self.swarm.ended,
+        )
         if self._gauge[0] != version:
             fill = look.style(on=look.surface)
             lines = self._keys(width, look) if self.swarm.plan.has_claims else self._votes(look)
+            shown = (
+                islice(lines, 2 if self.swarm.plan.has_vote else 1) if self.is_compact else lines
+            )
             rows = [
-                row([(" ", fill), *line], width, fill) for line in (*lines, self._filters(look))
+                row([(" ", fill), *line], width, fill) for line in (*shown, self._filters(look))
             ]
             self._gauge = (version, [self._title(width, look, has_keys), *rows])
         return self._gauge[1]
@@ -137,7 +149,7 @@ class BoardFeed(Feed):
 
     def _filters(self, look: Look) -> list[Span]:
         spans: list[Span] = []
-        for name in dict.fromkeys([*FILTERS, self.only or "all"]):
+        for name in FILTERS if self.only in (None, *FILTERS) else ("all", self.only or ""):
             is_on = name == (self.only or "all")
             click = f"filter_kind({FILTERS.index(name)})" if name in FILTERS else ""
             color, emphasis = (look.text, "underline") if is_on else (look.muted, "")

@@ -7,8 +7,6 @@ from textual.strip import Strip
 from swarm_tui import events as ev
 from swarm_tui.agents.state import AgentState, call_title
 from swarm_tui.messages import ToolCall
-from swarm_tui.records import ORCHESTRATOR, Step, SwarmPlan
-from swarm_tui.text import counted, one_line
 from swarm_tui.tui.drawing.blocks import BLANK, Block, Fold, Plain, Prose, plain, prose
 from swarm_tui.tui.drawing.look import Look
 from swarm_tui.tui.drawing.markdown import Fence, split
@@ -16,8 +14,7 @@ from swarm_tui.tui.drawing.rows import Span, row, width_of
 from swarm_tui.tui.drawing.status import figures, name_and_status
 from swarm_tui.tui.feeds.feed import Feed
 
-_NOTICES = {"info": ("muted", "· "), "warning": ("warning", "! "), "error": ("bad", "✗ ")}
-_HANDED = {"board": "handed", "engine": "told", "quote": "quoted"}
+_HANDED = {"task": "task", "board": "handed", "engine": "told", "quote": "quoted"}
 
 
 def _reasoning(text: str) -> Block:
@@ -65,7 +62,8 @@ class Conversation(Feed):
         self.agent = agent
         self._is_child_session = is_child_session
         self._read = 0
-        self._settled = 0
+        self.settled = 0
+        """How many blocks stay. The rest are made anew at each sync."""
         self._calls: dict[str, ToolCall] = {}
         self._live = _LiveReply(agent.live)
         if agent.is_retired:
@@ -75,16 +73,16 @@ class Conversation(Feed):
 
     def sync(self) -> None:
         agent, is_first_sync = self.agent, self._read == 0
-        del self.blocks[self._settled :]
+        del self.blocks[self.settled :]
         for event in agent.history[self._read :]:
-            if blocks := self._blocks_for(event):
+            if blocks := self.blocks_for(event):
                 follows_fold = bool(self.blocks) and isinstance(self.blocks[-1], Fold)
                 if self.blocks and not (follows_fold and isinstance(blocks[0], Fold)):
                     self.blocks.append(BLANK)
                 if isinstance(event, ev.StepAdded) and not is_first_sync:
                     self.reveal = len(self.blocks)
                 self.blocks += blocks
-        self._read, self._settled = len(agent.history), len(self.blocks)
+        self._read, self.settled = len(agent.history), len(self.blocks)
         if self._live.parts is not agent.live:
             self._live = _LiveReply(agent.live)
         self._live.sync()
@@ -95,12 +93,12 @@ class Conversation(Feed):
 
     def add(self, blocks: Sequence[Block], *, reveal: bool = True) -> None:
         self.sync()
-        del self.blocks[self._settled :]
+        del self.blocks[self.settled :]
         self.blocks += [BLANK] * bool(self.blocks)
         super().add(blocks, reveal=reveal)
-        self._settled = len(self.blocks)
+        self.settled = len(self.blocks)
 
-    def _blocks_for(self, event: ev.Event) -> list[Block]:
+    def blocks_for(self, event: ev.Event) -> list[Block]:
         match event:
             case ev.Replied(message=message):
                 self._calls = {call.id: call for call in message.tool_calls}
@@ -120,16 +118,10 @@ class Conversation(Feed):
                 return plain("Stopped.", "warning", "■ ")
             case ev.TurnEnded() if event.problem:
                 return plain(event.problem, "bad", "✗ ")
-            case ev.Noticed():
-                return plain(event.text, *_NOTICES[event.level])
-            case ev.SwarmStarted():
-                return _swarm_opening(event.plan)
-            case ev.StepAdded():
-                return _step(event.step)
         return []
 
     def _told(self, told: ev.Told) -> list[Block]:
-        if told.source in ("user", "task"):
+        if told.source == "user" or (told.source == "task" and self._is_child_session):
             return plain(told.text, "text", "❯ ", "bold" * (told.source == "user"), "surface")
         if told.source == "mail":
             return plain(told.text, "accent", "✉ ")
@@ -143,8 +135,6 @@ class Conversation(Feed):
 
     def header(self, width: int, look: Look, *, has_keys: bool) -> list[Strip]:
         agent = self.agent
-        if agent.id == ORCHESTRATOR:
-            return []
         on, click = look.raised if has_keys else look.surface, f"open_number({agent.number})"
         fill = look.style(look.muted, on, click=click)
         left = [("▸" if has_keys else " ", fill), *name_and_status(agent, look, on, click)]
@@ -160,34 +150,3 @@ class Conversation(Feed):
         if self._is_child_session:
             left.append((f"  {agent.team} · {agent.model}", fill))
         return [row(left, width, fill, right)]
-
-    def footer(self, width: int, look: Look) -> list[Strip]:
-        agent = self.agent
-        if (
-            agent.id != ORCHESTRATOR
-            or agent.status != "running"
-            or agent.live
-            or agent.running_calls
-        ):
-            return []
-        return [row([(" ◌ thinking…", look.style(look.muted))], width, look.style())]
-
-
-def _swarm_opening(plan: SwarmPlan) -> list[Block]:
-    facts = [
-        counted(len(plan.members), "member"),
-        counted(len(plan.keys), "key") * bool(plan.keys),
-        f"until {plan.until}" * bool(plan.until),
-        f"up to {counted(plan.rounds, 'round')}" if plan.on_board else "a fan-out, with no board",
-    ]
-    return [
-        *plain(f"/swarm {plan.goal}", "text", "❯ ", "bold", "surface"),
-        Plain(" · ".join(filter(None, facts)), "muted", "  ", "", "surface"),
-    ]
-
-
-def _step(step: Step) -> list[Block]:
-    sign, color = ("✓ ", "good") if step.ok else ("■ ", "warning")
-    title = f"Step {step.number}{'' if step.ok else ', not finished'}: {one_line(step.title, 100)}"
-    hint = f"/quote {step.number} shows this to the orchestrator."
-    return [Plain(title, color, sign, "bold"), BLANK, *prose(step.text), Plain(hint, "muted")]

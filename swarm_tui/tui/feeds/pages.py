@@ -17,7 +17,14 @@ from swarm_tui.tui.feeds.feed import Feed, title_bar
 from swarm_tui.workspace.worktrees import Changes
 
 _CLOSE = ("close", "back")
-_STROKES = {"running": "█", "retrying": "↻", "asking": "?", "pending": "·", "waiting": "·"}
+_STROKES = {
+    "running": "█",
+    "retrying": "↻",
+    "asking": "?",
+    "paused": "?",
+    "pending": "·",
+    "waiting": "·",
+}
 _FIGURES_WIDTH = 24
 
 
@@ -71,7 +78,7 @@ class Timeline(Feed):
             last = bisect_right(times, self._start + (cell + 1) * step)
             seen = {status for _, status in agent.marks[max(0, first - 1) : last]} or {"pending"}
             # A short wait would vanish between samples, so the rarer state wins the cell.
-            order = ("asking", "retrying", "running", "waiting", "pending")
+            order = ("asking", "paused", "retrying", "running", "waiting", "pending")
             strokes.append(next((_STROKES[status] for status in order if status in seen), " "))
         own = look.member(agent.number)
         colors = {"█": own, "·": look.muted}
@@ -87,7 +94,7 @@ class Timeline(Feed):
 
     def header(self, width: int, look: Look, *, has_keys: bool) -> list[Strip]:
         title = f"Timeline · {short_duration(self._end - self._start)}"
-        legend = [(" █ worked  · waited  ↻ retried  ? asked for approval", look.style(look.muted))]
+        legend = [(" █ worked  · waited  ↻ retried  ? waited for you", look.style(look.muted))]
         return [
             title_bar(title, [_CLOSE], width, look, look.raised),
             row(legend, width, look.style()),

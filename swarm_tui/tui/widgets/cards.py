@@ -16,9 +16,11 @@ from swarm_tui.tui.widgets.canvas import Canvas
 
 CARD_WIDTH = 39
 CARD_HEIGHT = 3
+_WITHOUT_MARKUP = str.maketrans("", "", "*`#|")
 _COUNTED = {
     "pending": "queued",
     "asking": "awaiting approval",
+    "paused": "paused",
     "failed": "failed",
     "stopped": "stopped",
 }
@@ -29,7 +31,7 @@ def summary_line(members: Sequence[AgentState]) -> str:
     usage = sum((agent.usage for agent in members if agent.usage.input_tokens), Usage())
     parts = [
         counted(len(members), "specialist"),
-        f"{sum(counts[status] for status in BUSY)} running",
+        f"{counts['running'] + counts['retrying']} running",
         f"{counts['done'] + counts['handed-off']} completed",
         *(f"{count} {word}" for status, count in counts.items() if (word := _COUNTED.get(status))),
         f"{usage.tokens_text} tokens total",
@@ -101,7 +103,7 @@ class Cards(Canvas):
         edge = ("▌ " if is_selected else "▎ ", own)
         head = [("▌▸", own) if is_selected else edge, *name_and_status(agent, look, on, click)]
         numbers = figures(agent, width - width_of(head))
-        holding, doing = self._holding(agent), _doing(agent, width - 3)
+        holding, doing = self._holding(agent), _doing(agent, self._last_words(agent), width - 3)
         version = (look, width, is_selected, agent.status, numbers, holding, doing)
         if (last := self._drawn.get(agent.id)) and last[0] == version:
             return last
@@ -121,6 +123,10 @@ class Cards(Canvas):
         ]
         return version, lines
 
+    def _last_words(self, agent: AgentState) -> str:
+        posts = self._state.swarm.turn_posts.get(agent.id) if self._state.swarm else None
+        return posts[-1].text if posts else agent.last_text
+
     def _holding(self, agent: AgentState) -> str:
         if (swarm := self._state.swarm) is None:
             return ""
@@ -131,13 +137,14 @@ class Cards(Canvas):
         return f"✓ {counted(done, 'key')} · " if (done := swarm.finished[agent.id]) else ""
 
 
-def _doing(agent: AgentState, width: int) -> str:
+def _doing(agent: AgentState, last_words: str, width: int) -> str:
     """The tool that it runs, or the end of what it is writing."""
     if agent.status == "retrying" and agent.wait:
         return f"in {max(0, agent.wait.at + agent.wait.seconds - time()):.0f}s: {agent.wait.reason}"
     if agent.status == "running" and agent.live:
-        tail = one_line("".join(part.text[-width:] for part in agent.live[-width // 3 :]), 100_000)
+        written = "".join(part.text[-width:] for part in agent.live[-width // 3 :])
+        tail = one_line(written[-2 * width :].translate(_WITHOUT_MARKUP), 2 * width)
         return tail if len(tail) < width else f"…{tail[2 - width :]}"
     if agent.status in BUSY:
         return agent.activity
-    return one_line(agent.problem or agent.last_text, width)
+    return one_line(agent.problem or last_words[: 2 * width].translate(_WITHOUT_MARKUP), width)
