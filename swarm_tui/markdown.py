@@ -4,7 +4,8 @@ import re
 
 from swarm_tui.text import printable
 
-_MAY_BE_ACTIVE = re.compile(r"<[a-zA-Z/!?]|!\[|\]\(|\]:")
+_MAY_BE_ACTIVE = re.compile(r"<[a-zA-Z/!?]|!\[")
+_QUOTATION = re.compile(r"^>.*(?:\n>.*)*", re.MULTILINE)
 
 
 def _fence(text: str, shortest: int) -> str:
@@ -25,19 +26,22 @@ def fenced(text: str, language: str = "text") -> str:
 
 
 def quoted(text: str) -> str:
-    """A model's Markdown, set off so that it cannot pass for part of the report.
-
-    If it holds HTML, an image or a link, which a viewer would run or fetch, it is shown as source.
-    """
-    text = printable(text).strip()
-    if _MAY_BE_ACTIVE.search(text) and _is_active(text):
-        text = fenced(text)
-    return "\n".join(f"> {line}".rstrip() for line in text.split("\n"))
+    """A model's Markdown, set off so that it cannot pass for part of the report."""
+    return "\n".join(f"> {line}".rstrip() for line in printable(text).strip().split("\n"))
 
 
-def _is_active(text: str) -> bool:
+def inert(report: str) -> str:
+    """A quotation with HTML or an image, which a viewer would run or fetch, is shown as source."""
     from markdown_it import MarkdownIt
 
-    blocks = MarkdownIt().enable("table").parse(text)
-    kinds = {token.type for block in blocks for token in (block, *(block.children or ()))}
-    return not kinds.isdisjoint(("html_block", "html_inline", "image", "link_open"))
+    parsers = (MarkdownIt(), MarkdownIt().enable("table"))
+
+    def defused(match: re.Match[str]) -> str:
+        if _MAY_BE_ACTIVE.search(match[0]):
+            blocks = [block for parser in parsers for block in parser.parse(match[0])]
+            kinds = {token.type for block in blocks for token in (block, *(block.children or ()))}
+            if "![" in match[0] or not kinds.isdisjoint(("html_block", "html_inline")):
+                return quoted(fenced(re.sub(r"(?m)^> ?", "", match[0])))
+        return match[0]
+
+    return _QUOTATION.sub(defused, report)

@@ -9,7 +9,7 @@ import aiofiles
 from swarm_tui import events as ev
 from swarm_tui.agents.state import call_title
 from swarm_tui.errors import SwarmError
-from swarm_tui.markdown import literal, quoted
+from swarm_tui.markdown import inert, literal, quoted
 from swarm_tui.messages import Usage
 from swarm_tui.records import ORCHESTRATOR
 from swarm_tui.session.journal import Journal
@@ -48,7 +48,7 @@ def export_markdown(journal: Journal) -> str:
     parts += ["## Spend", "\n".join(_spend_table(created, usage)), *board]
     for member, conversation in conversations.items():
         parts += [f"## {literal(member)}", *conversation]
-    return "\n\n".join(parts) + "\n"
+    return inert("\n\n".join(parts)) + "\n"
 
 
 def _spoken(event: ev.AgentEvent) -> Iterator[str]:

@@ -14,12 +14,17 @@ SECONDS_TO_LEAVE = 2
 
 def launch(workspace: Path, flags: Mapping[str, Any], resume: str | None) -> int:
     # Textual reads these on import. Its defaults add 100 ms to esc and up to 16 ms to every key.
-    os.environ.setdefault("ESCDELAY", "15")
+    os.environ.setdefault("ESCDELAY", "20")
     os.environ.setdefault("TEXTUAL_FPS", "500")
-    gc.set_threshold(50_000)
+    tune_interpreter()
+    return asyncio.run(_run(workspace, flags, resume))
+
+
+def tune_interpreter() -> None:
+    # Most of what is allocated is the session, and stays.
+    gc.set_threshold(20_000)
     # Threads load code and list files; a key press should not wait long for one of them.
     sys.setswitchinterval(0.001)
-    return asyncio.run(_run(workspace, flags, resume))
 
 
 async def _run(workspace: Path, flags: Mapping[str, Any], resume: str | None) -> int:

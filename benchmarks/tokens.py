@@ -1,0 +1,103 @@
+"""Input tokens, counted from the requests of a scripted member that takes, reads and reports."""
+
+import asyncio
+import json
+import os
+import shutil
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks.rows import print_cells, print_header
+from swarm_tui import run_swarm
+from tests.scripted import ScriptedServer, call, diligent
+
+SOURCES = sorted(
+    (Path(json.__file__).parent.parent / "asyncio").glob("*.py"), key=lambda p: p.stat().st_size
+)
+"""Real code that the prompts were not tuned to."""
+FINDING = (
+    "It defines a few classes and functions. They are used by the event loop and have no state."
+)
+
+
+def prompt_of(seen):
+    return json.dumps([seen.body.get("tools"), seen.messages], separators=(",", ":"))
+
+
+def tokens(requests):
+    return sum(len(prompt_of(seen)) for seen in requests) / 4
+
+
+def cacheable(requests):
+    """The share of all input that repeats the start of an earlier request."""
+    prompts = [prompt_of(seen) for seen in requests]
+    shared = (
+        max((len(os.path.commonprefix([prompt, earlier])) for earlier in prompts[:at]), default=0)
+        for at, prompt in enumerate(prompts)
+    )
+    return sum(shared) / sum(map(len, prompts))
+
+
+def reporting(seen):
+    reply = diligent(seen)
+    if getattr(reply, "name", "") == "board_post":
+        reply.arguments["text"] = FINDING
+    return reply
+
+
+def by_hand(names):
+    def script(seen):
+        share = names[int(seen.agent.split("-")[1]) - 1 :: 3]
+        if seen.number < len(share):
+            return call("read", path=share[seen.number])
+        return " ".join([FINDING] * len(share))
+
+    return script
+
+
+def measure(sources, **options):
+    server = ScriptedServer()
+    with TemporaryDirectory() as folder:
+        names = [f"file_{number:03}.py" for number in range(len(sources))]
+        for name, source in zip(names, sources, strict=True):
+            shutil.copy(source, Path(folder, name))
+        server.script = by_hand(names) if options.get("control") else reporting
+        goal = "Describe each file in two sentences."
+        result = asyncio.run(
+            run_swarm(goal, claim="*.py", workspace=folder, settings=server.settings, **options)
+        )
+    server.close()
+    assert result.ok, result.output
+    return result, server.requests
+
+
+def row(what, shown, value, most, requests=None):
+    cached = f"{cacheable(requests):.0%}" if requests else ""
+    print_cells([what, shown, cached, f"≤ {most}×", "met" if value <= most else "**missed**"])
+
+
+def main(runs):
+    print_header("what", "measured", "a prefix cache can serve", "target", "")
+    middle = len(SOURCES) // 2
+    for label, files in (("small", SOURCES[1:8]), ("typical", SOURCES[middle - 3 : middle + 4])):
+        size = sum(path.stat().st_size for path in files) / len(files) / 1000
+        control = tokens(measure(files, control=True)[1])
+        for flag, options, most in (("`--deal`", {"deal": True}, 1.25), ("claims", {}, 1.75)):
+            result, requests = measure(files, **options)
+            assert len(result.posts) == 7
+            ratio = tokens(requests) / control
+            what = f"input with {flag} against a split by hand, 7 {label} files of {size:.1f} KB"
+            row(
+                what,
+                f"{ratio:.2f}× ({tokens(requests):,.0f} tokens, 7 results)",
+                ratio,
+                most,
+                requests,
+            )
+    few, many = (tokens(measure([SOURCES[middle]] * keys)[1]) / keys for keys in (20, 200))
+    row(
+        "input a key at 200 keys against 20",
+        f"{many / few:.2f}× ({many:,.0f} tokens)",
+        many / few,
+        2,
+    )

@@ -1,0 +1,30 @@
+"""Textual's terminal driver, with an esc that arrives at once."""
+
+import os
+import select
+from codecs import getincrementaldecoder
+
+from textual._xterm_parser import XTermParser
+from textual.constants import ESCAPE_DELAY
+from textual.drivers.linux_driver import LinuxDriver
+
+POLL_SECONDS = 0.1
+
+
+class PromptEscapeDriver(LinuxDriver):
+    def run_input_thread(self) -> None:
+        """Textual's own loop notices a lone esc only at its next poll, whatever ESCDELAY says."""
+        parser, decode = XTermParser(), getincrementaldecoder("utf-8")("replace").decode
+        wait = POLL_SECONDS
+        while not self.exit_event.is_set():
+            is_readable = select.select([self.fileno], [], [], wait)[0]
+            try:
+                data = os.read(self.fileno, 1 << 16) if is_readable else b""
+            except OSError:
+                data = b""
+            if is_readable and not data:
+                return  # The terminal has gone, and SIGHUP is on its way.
+            wait = ESCAPE_DELAY if data.endswith(b"\x1b") else POLL_SECONDS
+            text = decode(data)
+            for message in (*(parser.feed(text) if text else ()), *parser.tick()):
+                self.process_message(message)
