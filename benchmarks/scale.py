@@ -21,7 +21,7 @@ from swarm_tui.messages import AssistantMessage
 from swarm_tui.session.session import Session
 from swarm_tui.tui.app import SwarmApp
 from swarm_tui.tui.launch import tune_interpreter
-from tests.scripted import ScriptedServer, call, diligent
+from tests.scripted import Say, ScriptedServer, call, diligent
 from tests.support import (
     FakeClock,
     cli,
@@ -165,11 +165,12 @@ async def glob(bench, files):
 @case("app: 10 keys of `@file` completion, files", 5000)
 async def completion(bench, files):
     bench.source_tree(files)
-    async with bench.app() as user, bench.timing():
-        for end in range(1, 11):
-            found = user.prompt.completer("@file_4999"[:end])[1]
-            await asyncio.sleep(0)
-    assert found
+    async with bench.app() as user:
+        async with bench.timing():
+            for end in range(1, 11):
+                found = user.prompt.completer("@file_4999"[:end])[1]
+                await asyncio.sleep(0)
+        assert found
 
 
 @case("CLI: claim swarm, keys", 200)
@@ -185,43 +186,48 @@ async def keys_on_the_command_line(bench, keys):
 async def keys_in_the_app(bench, keys):
     numbered_files(bench.folder, keys)
     bench.scripted.script = diligent
-    async with bench.app() as user, bench.timing():
-        await enter(user, "/swarm --claim *.py go")
-    assert user.session.state.swarm.claims.is_covered
+    async with bench.app() as user:
+        async with bench.timing():
+            await enter(user, "/swarm --claim *.py go")
+        assert user.session.state.swarm.claims.is_covered
 
 
 @case("app: 3 s streams in split panes, members", 26)
 async def members(bench, count):
-    async with bench.app(bench.load.url) as user, bench.timing():
-        await enter(user, "/split on")
-        await enter(user, f"/swarm --members {count} --concurrency {count} --rounds 1 stream:3")
-    assert user.session.state.swarm.turns == count
+    async with bench.app(bench.load.url) as user:
+        async with bench.timing():
+            await enter(user, "/split on")
+            await enter(user, f"/swarm --members {count} --concurrency {count} --rounds 1 stream:3")
+        assert user.session.state.swarm.turns == count
 
 
 @case("app: one code block at 32 KB/s, KB", 20)
 async def code_block(bench, kilobytes):
-    async with bench.app(bench.load.url) as user, bench.timing():
-        await enter(user, f"code:{kilobytes}")
-    assert "compute(" in user.screen
+    async with bench.app(bench.load.url) as user:
+        async with bench.timing():
+            await enter(user, f"code:{kilobytes}")
+        assert "compute(" in user.screen
 
 
 @case("app: reopen a transcript, messages", 1000)
 async def reopen(bench, messages):
     await bench.long_session(messages)
-    async with bench.app() as user, bench.timing():
-        await enter(user, f"/sessions {next(bench.folder.glob('.swarm-tui/sessions/2*')).name}")
-    assert "parse" in user.screen
+    async with bench.app() as user:
+        async with bench.timing():
+            await enter(user, f"/sessions {next(bench.folder.glob('.swarm-tui/sessions/2*')).name}")
+        assert "parse" in user.screen
 
 
 @case("app: page up 50 times and search, messages", 1000)
 async def scroll(bench, messages):
     await bench.long_session(messages)
-    async with bench.app(resume="") as user, bench.timing():
-        for _ in range(50):
-            user.app.conductor.control("scroll", -1)
-            await asyncio.sleep(0.004)
-        await enter(user, "/find begin")
-    assert "begin" in user.screen
+    async with bench.app(resume="") as user:
+        async with bench.timing():
+            for _ in range(50):
+                user.app.conductor.control("scroll", -1)
+                await asyncio.sleep(0.004)
+            await enter(user, "/find begin")
+        assert "begin" in user.screen
 
 
 @case("CLI: resume, events", 10_000)
@@ -289,9 +295,12 @@ async def scheduled_memory(bench):
     clock, sizes = FakeClock(0), []
     job = call("swarm_schedule", action="add", agent_type="explorer", task="check", every="1m")
     bench.scripted.script = lambda seen: (
-        job if (seen.agent, seen.number) == ("orchestrator", 0) else MARKDOWN * 5
+        job if (seen.agent, seen.number) == ("orchestrator", 0) else Say(MARKDOWN * 5, usage=None)
     )
-    flags = bench.scripted.settings | {"requests": {"context_window": 20_000}}
+    flags = bench.scripted.settings | {
+        "requests": {"context_window": 20_000},
+        "budget": {"tokens": 10**9},
+    }
     session = await Session.open(bench.folder, flags, clock=clock)
     session.say("go")
     await idle(session)

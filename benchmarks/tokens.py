@@ -32,7 +32,7 @@ def cacheable(requests):
     """The share of all input that repeats the start of an earlier request."""
     prompts = [prompt_of(seen) for seen in requests]
     shared = (
-        max((len(os.path.commonprefix([prompt, earlier])) for earlier in prompts[:at]), default=0)
+        max((len(os.path.commonprefix([prompt, earlier])) for earlier in prompts[:at]), default=0)  # noqa: RUF071
         for at, prompt in enumerate(prompts)
     )
     return sum(shared) / sum(map(len, prompts))
@@ -79,7 +79,11 @@ def row(what, shown, value, most, requests=None):
 def main(runs):
     print_header("what", "measured", "a prefix cache can serve", "target", "")
     middle = len(SOURCES) // 2
-    for label, files in (("small", SOURCES[1:8]), ("typical", SOURCES[middle - 3 : middle + 4])):
+    for label, files in (
+        ("small", SOURCES[1:8]),
+        ("short", SOURCES[middle - 9 : middle - 2]),
+        ("typical", SOURCES[middle - 3 : middle + 4]),
+    ):
         size = sum(path.stat().st_size for path in files) / len(files) / 1000
         control = tokens(measure(files, control=True)[1])
         for flag, options, most in (("`--deal`", {"deal": True}, 1.25), ("claims", {}, 1.75)):

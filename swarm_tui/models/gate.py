@@ -17,6 +17,7 @@ class Gate:
         self._active = 0
         self._closed_until = 0.0
         self._freed = asyncio.Event()
+        self._turnstile = asyncio.Lock()
 
     def cool_down(self, seconds: float) -> None:
         """Send nothing for a while, and then half as much at once."""
@@ -30,6 +31,9 @@ class Gate:
 
     @asynccontextmanager
     async def entered(self, watcher: Watcher) -> AsyncIterator[None]:
+        async with self._turnstile:
+            # One request a turn of the event loop, so that hundreds cannot freeze the screen.
+            await asyncio.sleep(0)
         while True:
             # Admission can take long, so the gate is looked at after it, just before sending.
             await watcher.admit()

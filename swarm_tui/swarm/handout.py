@@ -21,11 +21,8 @@ def brief(plan: SwarmPlan, *, has_board: bool) -> str:
         parts += [f"Keys: {', '.join(plan.keys)}"] * bool(plan.keys)
         parts += [f"Answer with one of: {', '.join(plan.choices)}"] * bool(plan.choices)
     elif plan.has_claims:
-        getting = "You are dealt a key" if plan.deal else "Take a key with board_take"
-        parts.append(
-            f"The work is split into keys. {getting}, do its part, then board_post a result with "
-            "that key. Repeat until none is left for you."
-        )
+        getting = "You are dealt keys" if plan.deal else "Take keys with board_take"
+        parts.append(f"{getting}. For each, do the work, then board_post a result with its key.")
     elif plan.has_vote:
         parts.append(votes.instruction(plan.choices))
     else:

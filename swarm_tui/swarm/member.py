@@ -40,6 +40,10 @@ class MemberRole(Role):
     async def tools(self) -> Sequence[Tool]:
         return self._tools
 
+    def offers(self, tool: str) -> bool:
+        """A schema is paid for in every request. With dealt keys, the handouts are news enough."""
+        return not (tool == "board_read" and self._state.plan.deal)
+
     def milestones(self) -> int:
         return self._state.finished[self._agent.id]
 
@@ -51,14 +55,13 @@ class MemberRole(Role):
         return f"You are {self._agent.id}. {standing(self._state, self._agent.id)}"
 
     def after_tools(self) -> bool:
-        if self._pruned_at != self.milestones():
+        if has_finished_one := self._pruned_at != self.milestones():
             self._pruned_at = self.milestones()
             messages = self._agent.messages
             keep = still_needed(messages, self._state.claims.held_by(self._agent.id))
             if len(keep) < len(messages):
                 self._acts.log.emit(ev.ContextCut(self._agent.id, keep))
-        is_dealt_out = self._state.plan.deal and self._is_left_without_keys()
-        return self._is_over() or (is_dealt_out and not self._agent.queued)
+        return self._is_over() or (has_finished_one and self._has_nothing_left())
 
     def before_ending(self) -> None:
         """Many models stop after one key. One that is getting on is asked for the next."""
@@ -67,6 +70,10 @@ class MemberRole(Role):
             self._acts.deal(self._agent.id)
             more = f"{_MORE_TO_DO} {standing(self._state, self._agent.id)}"
             self._acts.log.emit(ev.Told(self._agent.id, more, "board"))
+
+    def _has_nothing_left(self) -> bool:
+        """Asking the model only for it to say so would cost a whole request."""
+        return self._is_left_without_keys() and not self._agent.queued
 
     def _is_left_without_keys(self) -> bool:
         claims = self._state.claims

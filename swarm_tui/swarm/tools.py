@@ -38,7 +38,7 @@ def board_tools(acts: Acts) -> list[Tool]:
         return context.agent
 
     async def post(arguments: BoardPost, context: ToolContext) -> ToolOutput:
-        """Post to the board. to: one member, privately. re: the post id that you answer."""
+        """to: a member, privately. re: a post id."""
         member = member_of(context)
         made = acts.post(
             member,
@@ -71,11 +71,11 @@ def board_tools(acts: Acts) -> list[Tool]:
         return ToolOutput(text)
 
     async def take(arguments: BoardTake, context: ToolContext) -> ToolOutput:
-        """Take a key. With no key, the next free one."""
+        """With no key, the next free one."""
         return ToolOutput(f"Granted: you hold {acts.take(member_of(context), arguments.key)}")
 
     async def release(arguments: BoardRelease, context: ToolContext) -> ToolOutput:
-        """Give back a key that you cannot finish."""
+        """Give a key back."""
         return ToolOutput(f"Released {acts.release(member_of(context), arguments.key)}")
 
     async def vote(arguments: BoardVote, context: ToolContext) -> ToolOutput:
