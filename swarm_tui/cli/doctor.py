@@ -14,7 +14,7 @@ from urllib.request import getproxies
 
 from swarm_tui.agents.roster import Roster
 from swarm_tui.errors import SwarmError
-from swarm_tui.models.local.fetch import converted_path
+from swarm_tui.models.local.fetch import stored_path
 from swarm_tui.models.names import LOCAL, Embedded, Remote, locate
 from swarm_tui.settings import Settings
 from swarm_tui.settings.load import load_settings
@@ -71,7 +71,7 @@ def _embedded(place: Embedded) -> Finding:
         cause = probe.stderr.strip().rpartition("\n")[2]
         remedy = "Install libgomp (Debian: libgomp1), or choose another model."
         return "FAIL", "model", f"The embedded runtime does not load ({cause}). {remedy}"
-    is_here = Path(place.source).is_file() or converted_path(place.source).exists()
+    is_here = Path(place.source).is_file() or stored_path(place.source).exists()
     return "ok", "model", f"local: {place.source}{'' if is_here else ', downloaded on first use'}."
 
 

@@ -1,5 +1,6 @@
 """The commands of `swarm-tui`. Each imports what it needs late, so that the app starts quickly."""
 
+import io
 import os
 import sys
 from pathlib import Path
@@ -246,6 +247,8 @@ def _fail(message: str, status: int) -> int:
 
 
 def main() -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status = app(prog_name="swarm-tui", standalone_mode=False)
         sys.stdout.flush()

@@ -71,7 +71,7 @@ class MessagesReader(StreamReader):
             self.add_reasoning(delta.thinking)
         elif delta.signature:
             block["signature"] = block.get("signature", "") + delta.signature
-        self.argument_chars += len(delta.partial_json)
+        self.count_output(delta.partial_json)
         self._pieces[index].append(delta.text or delta.thinking or delta.partial_json)
 
     def _count(self, usage: dict[str, Any]) -> None:

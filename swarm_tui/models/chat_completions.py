@@ -133,7 +133,7 @@ class ChatReader(StreamReader):
         if (piece := function.arguments) is not None:
             text = piece if isinstance(piece, str) else wire_json.encode(piece).decode()
             call.arguments.append(text)
-            self.argument_chars += len(text)
+            self.count_output(text)
 
     def _call_continued_by(self, delta: _CallDelta, function: _Function) -> _OpenCall | None:
         """Gemini gives no index and Ollama repeats one, so an id counts for more."""

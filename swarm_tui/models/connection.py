@@ -96,10 +96,13 @@ class Connection:
             ) from None
 
     async def _read_events(self, response: httpx2.Response, read: Callable[[bytes], None]) -> None:
-        if "html" in response.headers.get("content-type", ""):
-            raise ModelError(f"{self.name} sent a web page. Check the base URL.", "fatal")
-        unfinished = b""
+        unfinished = opening = b""
         async for block in response.aiter_bytes():
+            opening = opening or block.lstrip()[:300]
+            if opening.startswith((b"<", b"{")):
+                sent = one_line(opening.decode(errors="replace"), 120)
+                problem = f"{self.name} answered with no stream: {sent} Check the base URL."
+                raise ModelError(problem, "rejected")
             *lines, unfinished = (unfinished + block).split(b"\n")
             try:
                 for line in lines:

@@ -9,6 +9,8 @@ from swarm_tui.messages import AssistantMessage
 from swarm_tui.models.protocol import ModelError, Reply, Request, Watcher
 
 Body = dict[str, Any]
+MAX_REPLY_CHARS = 2_000_000
+"""A budget is checked between requests, so a reply that never ends needs a bound of its own."""
 
 
 @dataclass
@@ -30,7 +32,7 @@ class StreamReader(ABC):
         self.text: list[str] = []
         self.reasoning: list[str] = []
         self.counts = Counts()
-        self.argument_chars = 0
+        self.output_chars = 0
         self.is_whole = False
         self.is_truncated = False
 
@@ -41,15 +43,19 @@ class StreamReader(ABC):
     def message(self) -> AssistantMessage: ...
 
     def add_text(self, delta: str) -> None:
+        self.count_output(delta)
         self.text.append(delta)
         self.watcher.text(delta)
 
     def add_reasoning(self, delta: str) -> None:
+        self.count_output(delta)
         self.reasoning.append(delta)
         self.watcher.reasoning(delta)
 
-    def output_chars(self) -> int:
-        return sum(map(len, self.text)) + sum(map(len, self.reasoning)) + self.argument_chars
+    def count_output(self, delta: str) -> None:
+        self.output_chars += len(delta)
+        if self.output_chars > MAX_REPLY_CHARS:
+            raise ModelError(f"The reply ran past {MAX_REPLY_CHARS:,} characters.", "rejected")
 
     def reply(self) -> Reply:
         if not self.is_whole:

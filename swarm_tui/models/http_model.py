@@ -80,7 +80,7 @@ class HttpModel:
         try:
             await connection.stream(self.dialect.path, encoded, agent, reader.read)
         finally:
-            if reader.is_whole or reader.counts.input or reader.output_chars():
+            if reader.is_whole or reader.counts.input or reader.output_chars:
                 watcher.spent(self._usage(reader, len(encoded)))
         self.has_answered = True
         reply = reader.reply()
@@ -92,7 +92,7 @@ class HttpModel:
         counts = replace(
             stated,
             input=stated.input or request_bytes // CHARS_PER_TOKEN,
-            output=stated.output or -(-reader.output_chars() // CHARS_PER_TOKEN),
+            output=stated.output or -(-reader.output_chars // CHARS_PER_TOKEN),
         )
         cost = self.listing.cost(counts) if counts.cost_usd is None else counts.cost_usd
         unpriced = counts.input + counts.output if cost is None else 0

@@ -39,7 +39,7 @@ class ResponsesReader(StreamReader):
             case "reasoning_summary_part.added" if self.reasoning:
                 self.add_reasoning("\n\n")
             case "function_call_arguments.delta":
-                self.argument_chars += len(event.delta)
+                self.count_output(event.delta)
             case "output_item.done" if event.item:
                 self._items.append(event.item)
             case "completed" | "incomplete" | "failed" as ending:

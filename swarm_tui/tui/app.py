@@ -11,7 +11,7 @@ from textual.screen import Screen
 
 from swarm_tui.errors import SwarmError
 from swarm_tui.tui.drawing.look import DARK, LOOKS
-from swarm_tui.tui.driver import PromptEscapeDriver
+from swarm_tui.tui.driver import TerminalDriver
 from swarm_tui.tui.screen import MainScreen
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ class SwarmApp(App[SwarmError | None]):
         resume: str | None = None,
         clock: "Clock | None" = None,
     ) -> None:
-        super().__init__(driver_class=PromptEscapeDriver)
+        super().__init__(driver_class=TerminalDriver)
         self.conductor: Conductor | None = None
         self.is_ready = asyncio.Event()
         self.main = MainScreen(self._control)

@@ -1,17 +1,34 @@
-"""Textual's terminal driver, with an esc that arrives at once."""
+"""Textual's terminal driver, with an esc that arrives at once and a terminal that may go away."""
 
+import io
 import os
 import select
 from codecs import getincrementaldecoder
+from typing import Any
 
 from textual._xterm_parser import XTermParser
 from textual.constants import ESCAPE_DELAY
 from textual.drivers.linux_driver import LinuxDriver
 
 POLL_SECONDS = 0.1
+STDOUT = 1
 
 
-class PromptEscapeDriver(LinuxDriver):
+class _Forgiving(io.FileIO):
+    def write(self, data: Any) -> int:
+        """An error here would end Textual's writer thread, and the app would wait for it for ever."""
+        try:
+            return super().write(data)
+        except OSError:
+            return len(data)
+
+
+class TerminalDriver(LinuxDriver):
+    def start_application_mode(self) -> None:
+        terminal = io.BufferedWriter(_Forgiving(STDOUT, "w", closefd=False))
+        self._file = io.TextIOWrapper(terminal, "utf-8", "replace")
+        super().start_application_mode()
+
     def run_input_thread(self) -> None:
         """Textual's own loop notices a lone esc only at its next poll, whatever ESCDELAY says."""
         parser, decode = XTermParser(), getincrementaldecoder("utf-8")("replace").decode

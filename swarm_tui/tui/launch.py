@@ -6,10 +6,9 @@ import os
 import signal
 import sys
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
-
-SECONDS_TO_LEAVE = 2
 
 
 def launch(workspace: Path, flags: Mapping[str, Any], resume: str | None) -> int:
@@ -31,19 +30,8 @@ async def _run(workspace: Path, flags: Mapping[str, Any], resume: str | None) ->
     from swarm_tui.tui.app import SwarmApp
 
     app, loop = SwarmApp(workspace, flags, resume), asyncio.get_running_loop()
-    endings: list[asyncio.Task[None]] = []
-
-    async def end_on_signal() -> None:
-        if app.conductor:
-            await app.conductor.close()
-        app.exit(return_code=130)
-        # With its terminal gone, Textual can wait for ever. The work is stored by now.
-        loop.call_later(SECONDS_TO_LEAVE, os._exit, 130)
-
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        loop.add_signal_handler(
-            number, lambda: endings.append(asyncio.create_task(end_on_signal()))
-        )
+        loop.add_signal_handler(number, partial(app.exit, return_code=130))
     if error := await app.run_async():
         raise error
     return app.return_code or 0

@@ -107,7 +107,7 @@ async def test_the_server_ends_when_the_app_is_killed(workspace):
 
 def test_an_interrupted_conversion_leaves_nothing_that_breaks_the_next_start(tmp_path, monkeypatch):
     target = tmp_path / "model.gguf"
-    monkeypatch.setattr(fetch, "converted_path", lambda hub_id: target)
+    monkeypatch.setattr(fetch, "stored_path", lambda hub_id: target)
 
     def interrupted(writer):
         raise KeyboardInterrupt
@@ -117,3 +117,4 @@ def test_an_interrupted_conversion_leaves_nothing_that_breaks_the_next_start(tmp
         fetch.fetch(SMALL, lambda *_: None)
     assert not target.exists()
     assert fetch.fetch(SMALL, lambda *_: None).stat().st_size > 100_000_000
+    assert not target.with_suffix(".unfinished").exists()

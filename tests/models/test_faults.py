@@ -7,7 +7,7 @@ from swarm_tui import events as ev
 from swarm_tui.models.faults import status_error
 from swarm_tui.models.gate import Gate
 from swarm_tui.models.http_model import HttpModel
-from tests.scripted import HANG, HANG_UP, Call, Fail, Say, call, diligent
+from tests.scripted import HANG, HANG_UP, Call, Fail, Raw, Say, call, delta, diligent
 from tests.support import numbered_files
 
 
@@ -119,3 +119,17 @@ async def test_a_dropped_keep_alive_connection_is_no_fault(server, run):
 def test_complaints_are_told_apart(status, body, headers, fault, wait):
     error = status_error(status, body.encode(), headers, server="s", key_variable="K")
     assert (error.fault, error.retry_after) == (fault, wait)
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        (Raw(b"<html>Log in</html>"), "no stream: <html>Log in"),
+        (Raw.of(*[delta(content="x" * 100_000)] * 21), "ran past"),
+    ],
+    ids=["web page", "endless"],
+)
+async def test_what_is_no_usable_reply_is_named_and_not_retried(server, run, reply, cause):
+    server.script = lambda seen: reply
+    assert cause in (await run("go")).error
+    assert len(server.requests) == 1

@@ -1,6 +1,7 @@
 """Getting a GGUF file for a model's name. A half-made file never has the final name."""
 
 import json
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -13,43 +14,49 @@ from swarm_tui.models.local.process import Progress
 _PREFERRED_QUANTISATIONS = ("q4_k_m", "q4_0", "q8_0", "")
 
 
-def converted_path(hub_id: str) -> Path:
+def is_ready_made(source: str) -> bool:
+    return "gguf" in source.lower()
+
+
+def stored_path(hub_id: str) -> Path:
     return user_cache_path("swarm-tui") / "models" / f"{hub_id.replace('/', '--')}.gguf"
 
 
 def fetch(source: str, progress: Progress) -> Path:
     if source.lower().endswith(".gguf"):
         return Path(source)
-    target = converted_path(source)
+    target = stored_path(source)
     target.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(target.with_suffix(".lock")):
-        downloaded = target.with_suffix(".link")
-        if found := next((path for path in (target, downloaded) if path.exists()), None):
-            return found
-        progress(f"Downloading {source}", 0)
-        try:
-            if "gguf" not in source.lower():
-                return _convert(source, target, progress)
-            downloaded.unlink(missing_ok=True)
-            downloaded.symlink_to(_download(source, _gguf_name(source), progress))
-        except OSError as error:
-            reason = str(error).strip().partition("\n")[0]
-            raise SwarmError(f"{reason} Check the name, the network and the disk.") from None
-        return downloaded
+        if not target.exists():
+            # A folder of our own, so that what an interrupted try left can be cleared.
+            scratch = target.with_suffix(".unfinished")
+            shutil.rmtree(scratch, ignore_errors=True)
+            scratch.mkdir()
+            progress(f"Downloading {source}", 0)
+            try:
+                _make(source, scratch, progress).replace(target)
+            except OSError as error:
+                reason = str(error).strip().partition("\n")[0]
+                raise SwarmError(f"{reason} Check the name, the network and the disk.") from None
+            shutil.rmtree(scratch)
+    return target
 
 
-def _convert(hub_id: str, target: Path, progress: Progress) -> Path:
+def _make(hub_id: str, scratch: Path, progress: Progress) -> Path:
     from swarm_tui.models.local.convert import check_convertible, convert
 
+    if is_ready_made(hub_id):
+        return _download(hub_id, _gguf_name(hub_id), scratch, progress)
     config, tokenizer, chat = (
-        json.loads(_download(hub_id, f"{name}.json", lambda *_: None).read_bytes())
+        json.loads(_download(hub_id, f"{name}.json", scratch, lambda *_: None).read_bytes())
         for name in ("config", "tokenizer", "tokenizer_config")
     )
     check_convertible(config, chat)
-    weights = _download(hub_id, "model.safetensors", progress)
-    unfinished = target.with_suffix(".part")
-    convert(weights, config, tokenizer, chat["chat_template"], unfinished, progress)
-    return unfinished.replace(target)
+    weights = _download(hub_id, "model.safetensors", scratch, progress)
+    converted = scratch / "converted"
+    convert(weights, config, tokenizer, chat["chat_template"], converted, progress)
+    return converted
 
 
 def _gguf_name(hub_id: str) -> str:
@@ -66,7 +73,7 @@ def _gguf_name(hub_id: str) -> str:
     raise SwarmError("it holds no single-file GGUF model. Download one and use local:FILE.gguf.")
 
 
-def _download(hub_id: str, name: str, progress: Progress) -> Path:
+def _download(hub_id: str, name: str, folder: Path, progress: Progress) -> Path:
     from huggingface_hub import hf_hub_download
     from tqdm import tqdm
 
@@ -80,4 +87,4 @@ def _download(hub_id: str, name: str, progress: Progress) -> Path:
             if self.total:
                 progress(f"Downloading {hub_id} ({self.total / 1e6:.0f} MB)", self.n / self.total)
 
-    return Path(hf_hub_download(hub_id, name, tqdm_class=Reporting))
+    return Path(hf_hub_download(hub_id, name, local_dir=folder, tqdm_class=Reporting))

@@ -28,11 +28,11 @@ def main() -> None:
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     try:
         llama = _runtime()
-        from swarm_tui.models.local.fetch import converted_path, fetch
+        from swarm_tui.models.local.fetch import fetch, is_ready_made
 
         path = fetch(order["source"], lambda label, fraction: tell(label=label, fraction=fraction))
         tell(label="Starting the embedded model", fraction=None)
-        usual = SMALL_WINDOW if path == converted_path(order["source"]) else GGUF_WINDOW
+        usual = GGUF_WINDOW if is_ready_made(order["source"]) else SMALL_WINDOW
         server = _serve(llama, path, order["key"], order["slots"], order["window"] or usual)
         properties = _properties(server.listening_address, order["key"])
     except Exception as error:
