@@ -80,6 +80,8 @@ async def run(prompt: str, *, model: str | None = None, **options: Unpack[RunOpt
     return await _unattended(options, model).prompt(prompt)
 
 
-async def resume(session: str | None = None, **options: Unpack[RunOptions]) -> Result:
+async def resume(
+    session: str | None = None, *, until: StopRule | None = None, **options: Unpack[RunOptions]
+) -> Result:
     """Finish an interrupted run. The default is the last one in the workspace."""
-    return await _unattended(options).resume(session or LAST)
+    return await _unattended(options).resume(session or LAST, until)

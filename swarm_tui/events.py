@@ -52,9 +52,18 @@ class TeamEvent(Event, frozen=True): ...
 
 
 class ModelChosen(Event, frozen=True):
-    """The orchestrator's model was set."""
+    """The model was set, for the orchestrator and for these unfinished members."""
 
     model: str
+    members: tuple[str, ...] = ()
+
+
+class ChainPlanned(Event, frozen=True):
+    """These agent types are to follow a member's step, each with this task."""
+
+    member: str
+    agent_types: tuple[str, ...]
+    text: str
 
 
 class RunStarted(Event, frozen=True):
@@ -219,12 +228,13 @@ class ToolFinished(AgentEvent, frozen=True):
 
 
 class ContextCut(AgentEvent, frozen=True):
-    """Only the messages at `keep` stay, the `summary` after the `head` first ones."""
+    """Only the messages at `keep` stay, cut to `clip` characters, with `summary` after the first `head`."""
 
     keep: tuple[int, ...]
     summary: str = ""
     head: int = 0
     clip: int | None = None
+    clips_prompts: bool = False
 
 
 class TurnEnded(AgentEvent, frozen=True):

@@ -10,6 +10,7 @@ _UNPRINTABLE = re.compile(f"{_ESCAPE_SEQUENCE}|{_CONTROL}")
 _HIDDEN = re.compile(_CONTROL)
 
 CHARS_PER_TOKEN = 4
+KEY_MASK = "[key removed]"
 
 
 def printable(text: str) -> str:

@@ -51,5 +51,5 @@ def names_in(value: object) -> list[str]:
     """From `Read, Grep`, `read grep` or a list."""
     if isinstance(value, dict):
         value = [name for name, wanted in value.items() if str(wanted).lower() == "true"]
-    text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
+    text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
     return re.findall(r"[^\s,;()\[\]\"']+(?:\([^)]*\))?", text)

@@ -11,6 +11,8 @@ from swarm_tui.settings import Settings
 from swarm_tui.text import dollars, short_number
 from swarm_tui.workspace.approvals import Approvals
 
+_DEFAULT_USD = Settings().budget.usd
+
 
 class BudgetSpent(SwarmError):
     exit_status = 3
@@ -71,6 +73,7 @@ class Budget:
         self._on_spent = on_spent
         self._asking = asyncio.Lock()
         self._is_refused = False
+        self._has_warned = False
 
     def renew(self) -> None:
         """Let the question be asked again, after the user has said no to it."""
@@ -78,6 +81,7 @@ class Budget:
 
     async def admit(self, agent: str) -> None:
         """Returns when a request may be sent. In the app that can be a long pause."""
+        self._warn_if_unpriced()
         if self._spending.fraction < 1:
             return
         if self._approvals.can_ask:
@@ -89,6 +93,18 @@ class Budget:
                         self._is_refused = True
                         self._on_spent()
                     raise BudgetSpent(f"The budget is spent: {self._spending}.")
+
+    def _warn_if_unpriced(self) -> None:
+        spending = self._spending
+        if (
+            spending.run.unpriced_tokens
+            and spending.usd_limit != _DEFAULT_USD
+            and not self._has_warned
+        ):
+            self._has_warned = True
+            tokens = short_number(spending.token_limit)
+            text = f"A model in use has no known price, so only the budget of {tokens} tokens holds it."
+            self._log.emit(ev.Noticed(text, "warning"))
 
     async def _raised_by_user(self) -> bool:
         if not self._approvals.can_ask:

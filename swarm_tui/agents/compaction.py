@@ -10,6 +10,7 @@ from swarm_tui.models.protocol import Model, ModelError, Request, Watcher
 from swarm_tui.text import CHARS_PER_TOKEN, clip_middle
 
 FULL = 0.8
+WORTH_FREEING = 0.15
 MAX_TAIL_CHARS = 40_000
 SMALLEST_CLIP = 400
 _SYSTEM = (
@@ -23,8 +24,12 @@ def conversation_chars(messages: Sequence[Message]) -> int:
     return sum(map(message_chars, messages))
 
 
-def is_nearly_full(agent: AgentState, window: int | None) -> bool:
-    if window is None:
+def is_nearly_full(agent: AgentState, role: Role, window: int) -> bool:
+    # With a large fixed part, compacting the little that can go would be paid for at every step.
+    if (
+        conversation_chars(agent.messages[role.pinned_messages :])
+        < window * CHARS_PER_TOKEN * WORTH_FREEING
+    ):
         return False
     uncounted = agent.messages
     if agent.context_tokens:
@@ -39,9 +44,18 @@ def _last_reply(messages: Sequence[Message]) -> int:
 
 
 async def compact(
-    agent: AgentState, role: Role, model: Model, watcher: Watcher, room_chars: int
+    agent: AgentState,
+    role: Role,
+    model: Model,
+    watcher: Watcher,
+    room_chars: int,
+    *,
+    is_forced: bool,
 ) -> ev.ContextCut:
-    """A cut to about half of `room_chars`: the opening, notes on the middle, and the latest part."""
+    """A cut to about half of `room_chars`: the opening, notes on the middle, and the latest part.
+
+    What the agent was told is clipped only when the server has refused it and nothing else can go.
+    """
     messages = agent.messages
     head = min(role.pinned_messages, len(messages))
     head = next((at for at in range(head) if not isinstance(messages[at], UserMessage)), head)
@@ -52,8 +66,12 @@ async def compact(
         notes = await _summarise(agent.id, messages[:tail], model, watcher, room_chars)
         notes = clip_middle(notes, max(SMALLEST_CLIP, room_chars // 4))
         summary = f"Notes on the conversation so far:\n{notes}\n\n{role.restate()}".strip()
-    sizes = [message_chars(messages[at]) for at in keep]
-    return ev.ContextCut(agent.id, keep, summary, head, _clip_to_fit(sizes, room_chars // 2))
+    kept = [messages[at] for at in keep]
+    told = conversation_chars([message for message in kept if isinstance(message, UserMessage)])
+    clips_prompts = is_forced and told > room_chars * 1.2
+    sizes = [message_chars(m) for m in kept if clips_prompts or not isinstance(m, UserMessage)]
+    room = room_chars if clips_prompts else room_chars // 2 - told
+    return ev.ContextCut(agent.id, keep, summary, head, _clip_to_fit(sizes, room), clips_prompts)
 
 
 def _tail_start(messages: Sequence[Message], head: int, room: int) -> int:
@@ -72,7 +90,7 @@ def _tail_start(messages: Sequence[Message], head: int, room: int) -> int:
 def _clip_to_fit(sizes: list[int], room: int) -> int | None:
     """The longest that a message may be, if all are to fit."""
     for position, size in enumerate(ordered := sorted(sizes)):
-        if size > (share := room // (len(ordered) - position)):
+        if size > (share := room // (len(ordered) - position)) and size > SMALLEST_CLIP:
             return max(share, SMALLEST_CLIP)
         room -= size
     return None

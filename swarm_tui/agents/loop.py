@@ -50,6 +50,7 @@ class Turn:
         self._milestones = role.milestones()
         self._used: Counter[str] = Counter()
         self._cut_parts: list[str] = []
+        self._answers: list[str] = []
         self._asked_again = False
 
     async def run(self) -> Outcome:
@@ -90,6 +91,9 @@ class Turn:
             if reply.message.tool_calls:
                 # A command must not run before the reply that asks for it is stored.
                 await self._log.flushed()
+                if not root.path.is_dir():  # Its worktree has been applied in the meantime.
+                    root = await runtime.root_of(agent)
+                    runner = ToolRunner(runtime, agent.id, root, tools)
                 self._used.update(call.name for call in reply.message.tool_calls)
                 self._progress.ran_tools(await runner.run_all(reply))
                 if self._role.after_tools():
@@ -108,8 +112,8 @@ class Turn:
             self._log.emit(ev.Delivered(agent.id))
         elif isinstance(last := agent.messages[-1], AssistantMessage):
             return Reply(last)  # It had answered just before it was interrupted.
-        if (window := model.context_window) and is_nearly_full(agent, window):
-            await self._compact(model, window * (CHARS_PER_TOKEN - 1))
+        if (window := model.context_window) and is_nearly_full(agent, self._role, window):
+            await self._compact(model, window * (CHARS_PER_TOKEN - 1), is_forced=False)
         reply = await self._complete(model, runner)
         self._watcher.flush()
         self._progress.called_model()
@@ -133,16 +137,23 @@ class Turn:
             except ModelError as error:
                 if error.fault != "overflow" or (overflows := overflows + 1) > MAX_OVERFLOWS:
                     raise
-            await self.compact_now(model)
+            await self.compact_now(model, is_forced=True)
 
-    async def compact_now(self, model: Model) -> None:
-        await self._compact(model, conversation_chars(self._agent.messages) * 3 // 4)
+    async def compact_now(self, model: Model, *, is_forced: bool = False) -> None:
+        await self._compact(
+            model, conversation_chars(self._agent.messages) * 3 // 4, is_forced=is_forced
+        )
 
-    async def _compact(self, model: Model, room_chars: int) -> None:
-        cut = await compact(self._agent, self._role, model, self._watcher, room_chars)
+    async def _compact(self, model: Model, room_chars: int, *, is_forced: bool) -> None:
+        cut = await compact(
+            self._agent, self._role, model, self._watcher, room_chars, is_forced=is_forced
+        )
         self._watcher.flush()
         if cut.summary or cut.clip:
             self._log.emit(cut)
+        if cut.clips_prompts:
+            text = f"What {cut.agent} was given does not fit its model's window, so its middle was left out."
+            self._log.emit(ev.Noticed(text, "warning"))
 
     def _conclude(self, reply: Reply) -> Outcome | None:
         """The model called no tool. None means that the turn goes on all the same."""
@@ -160,8 +171,10 @@ class Turn:
             self._asked_again = True
             self._tell(_ASK_AGAIN)
             return None
+        # What arrives now gets an answer of its own, which must not replace this one.
+        self._answers += [text] * bool(text.strip())
         self._role.before_ending()
-        return None if self._agent.queued else Outcome("done", text)
+        return None if self._agent.queued else Outcome("done", "\n\n".join(self._answers))
 
     def _no_answer(self, text: str) -> str:
         fault = "printed a tool call as text" if text.strip() else "gave an empty answer"

@@ -19,6 +19,7 @@ class Progress:
     _calls: int = 0
     _idle_calls: int = 0
     _repeats: Counter[int] = field(default_factory=Counter)
+    _commands: set[int] = field(default_factory=set)
     _loop: str = ""
 
     def called_model(self) -> None:
@@ -36,6 +37,13 @@ class Progress:
     def ran_tools(self, runs: list[tuple[ToolCall, ToolOutput]]) -> None:
         if any(output.made_progress for _, output in runs):
             self._moved_on()
+        elif any(
+            c.name == "bash" and not o.is_error and _sameness(c, o) not in self._commands
+            for c, o in runs
+        ):
+            # A new command may have changed anything, so a check that fails again is no loop.
+            self._repeats.clear()
+        self._commands.update(_sameness(*run) for run in runs if run[0].name == "bash")
         # A reply counts once, since the model has had no chance to learn from it yet.
         for key, (call, output) in {_sameness(*run): run for run in runs}.items():
             self._repeats[key] += 1

@@ -13,7 +13,7 @@ from swarm_tui.workspace.worktrees import Changes
 
 
 @dataclass(frozen=True)
-class Applied:
+class Reviewed:
     ok: bool
     text: str
 
@@ -29,38 +29,52 @@ class Review:
         found = await asyncio.gather(*(worktrees.changes(name) for name in names if name))
         return [changes for changes in found if changes.files]
 
-    async def apply(self, member: str | None = None) -> list[Applied]:
+    async def apply(
+        self, member: str | None = None, *, only_finished: bool = False
+    ) -> list[Reviewed]:
+        names = [changes.name for changes in await self.require_changes(member)]
         outcomes = [
-            await self._apply(changes.name) for changes in await self.require_changes(member)
+            await self._apply(n) for n in names if not only_finished or self._is_finished(n)
         ]
         for outcome in outcomes:
             self.runtime.log.emit(ev.Noticed(outcome.text, "info" if outcome.ok else "warning"))
         return outcomes
 
-    async def _apply(self, name: str) -> Applied:
+    async def _apply(self, name: str) -> Reviewed:
         try:
             self._require_at_rest(name)
-            files = await self.runtime.worktrees.apply(name)
+            removal = await self.runtime.worktrees.apply(name)
         except SwarmError as error:
             folder = self.runtime.worktrees.root(name).path
             cause = str(error).rstrip(".")
-            return Applied(
+            return Reviewed(
                 False, f"Nothing of {name} was applied: {cause}. Its work is in {folder}"
             )
-        return Applied(True, f"Applied {counted(len(files), 'file')} of {name}: {some_of(files)}")
+        text = f"Applied {counted(len(removal.files), 'file')} of {name}: {some_of(removal.files)}"
+        return Reviewed(True, f"{text}\n{removal.note}".strip())
 
-    async def discard(self, member: str | None = None) -> None:
-        doomed = await self.require_changes(member)
+    def _is_finished(self, name: str) -> bool:
+        members = self.runtime.agents.members
+        writers = [a for a in members if a.worktree == name and can_write(a.definition)]
+        return bool(writers) and writers[-1].status == "done"
+
+    async def discard(self, member: str | None = None) -> list[Reviewed]:
+        doomed, outcomes = await self.require_changes(member), []
         for changes in doomed:
             self._require_at_rest(changes.name)
         for changes in doomed:
             await self.runtime.worktrees.discard(changes.name)
-            text = f"Discarded the changes of {changes.name}: {some_of(changes.files)}"
-            self.runtime.log.emit(ev.Noticed(text))
+            outcomes.append(
+                Reviewed(True, f"Discarded the changes of {changes.name}: {some_of(changes.files)}")
+            )
+            self.runtime.log.emit(ev.Noticed(outcomes[-1].text))
+        return outcomes
 
     async def tidy(self, name: str) -> None:
-        """Free the disk of a copy that holds no work."""
-        await self.runtime.worktrees.discard_if_unchanged(name, lambda: bool(self._users(name)))
+        """Free the disk of a copy with no changes."""
+        worktrees = self.runtime.worktrees
+        if note := await worktrees.discard_if_unchanged(name, lambda: bool(self._users(name))):
+            self.runtime.log.emit(ev.Noticed(note, "warning"))
 
     async def require_changes(self, member: str | None) -> list[Changes]:
         if found := await self.changes(member):
@@ -70,7 +84,8 @@ class Review:
         )
 
     def _users(self, name: str) -> list[str]:
-        at_work = (*BUSY, "pending", "waiting")
+        # In a session that was opened only to apply, those that wait will never start.
+        at_work = (*BUSY, "pending", "waiting") if self.runtime.work else ()
         members = self.runtime.agents.members
         return [agent.id for agent in members if agent.worktree == name and agent.status in at_work]
 

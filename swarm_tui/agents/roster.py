@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from swarm_tui.agents.agent_file import names_in, split_front_matter
 from swarm_tui.errors import UsageError, did_you_mean
 from swarm_tui.files import PROJECT_FOLDER, read_user_file
-from swarm_tui.models.names import LOCAL, PROVIDERS
+from swarm_tui.models.names import LOCAL
 from swarm_tui.records import AgentType
 from swarm_tui.settings import Settings
 from swarm_tui.settings.load import user_folder
@@ -73,14 +73,16 @@ class Roster:
     def register(self, definition: AgentType, source: str = "Python") -> None:
         if not (name := slug(definition.name)):
             raise UsageError(f"The agent name {definition.name!r} needs a Latin letter or a digit.")
-        tools = {given: self._our_name(given) for given in definition.tools}
+        tools = {given: self._our_name(given) for given in names_in(definition.tools)}
         lacking = [
             given for given, ours in tools.items() if not ours and given not in _ALWAYS_THERE
         ]
         notes = [f"left out: {', '.join(lacking)}"] if lacking else []
         model = definition.model
         if model and not self._is_a_model(model):
-            notes += [f"inherits the model: {model} is not in modelAliases"] * (model != "inherit")
+            notes += [f"inherits the model: {model} is not in modelAliases"] * (
+                model.lower() != "inherit"
+            )
             model = None
         kept = tuple(dict.fromkeys(filter(None, tools.values())))
         definition = replace(definition, name=name, tools=kept, model=model)
@@ -95,7 +97,7 @@ class Roster:
         return next((n for n in (name, f"mcp__{name}") if server_named_by(n, servers)), None)
 
     def _is_a_model(self, model: str) -> bool:
-        if model in self._settings.model_aliases or model.partition(":")[0] in (*PROVIDERS, LOCAL):
+        if model in self._settings.model_aliases or ":" in model or model.lower() == LOCAL:
             return True
         return bool(self._settings.base_url) and model.lower() not in ("inherit", *_ALIASES)
 

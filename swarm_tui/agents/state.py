@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from swarm_tui import events as ev
+from swarm_tui import wire_json
 from swarm_tui.messages import AssistantMessage, Message, ToolCall, ToolResult, Usage, UserMessage
 from swarm_tui.models.protocol import arguments_or_nothing
 from swarm_tui.records import ORCHESTRATOR, AgentType, Ending
@@ -42,6 +43,20 @@ def call_title(call: ToolCall) -> str:
     names = (*_MAIN_ARGUMENTS, "query", "action", "kind", "team")
     subject = next((arguments[name] for name in names if arguments.get(name)), "")
     return one_line(f"{call.name} {subject}", 160)
+
+
+def _clipped(message: Message, limit: int) -> Message:
+    if isinstance(message, AssistantMessage):
+        share = max(100, limit // max(1, len(message.tool_calls)))
+        calls = tuple(_clipped_call(call, share) for call in message.tool_calls)
+        return AssistantMessage(clip_middle(message.text, limit), tool_calls=calls)
+    return replace(message, text=clip_middle(message.text, limit))
+
+
+def _clipped_call(call: ToolCall, limit: int) -> ToolCall:
+    given = arguments_or_nothing(call).items()
+    short = {name: clip_middle(v, limit // 2) if isinstance(v, str) else v for name, v in given}
+    return replace(call, arguments=wire_json.encode(short).decode())
 
 
 @dataclass
@@ -166,8 +181,9 @@ class AgentState:
 
     def _cut(self, cut: ev.ContextCut) -> None:
         kept = [self.messages[position] for position in cut.keep]
-        if cut.clip:
-            kept = [replace(message, text=clip_middle(message.text, cut.clip)) for message in kept]
+        if limit := cut.clip:
+            spared = () if cut.clips_prompts else UserMessage
+            kept = [m if isinstance(m, spared) else _clipped(m, limit) for m in kept]
         if cut.summary:
             kept.insert(cut.head, UserMessage(cut.summary))
         self.messages, self.context_tokens, self.live = kept, 0, []

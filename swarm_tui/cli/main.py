@@ -64,6 +64,10 @@ def _settings(context: typer.Context) -> dict[str, Any]:
     return flags
 
 
+def _joined(values: list[str] | None) -> str:
+    return ",".join([*values, ""]) if values else ""
+
+
 def _print_version(is_wanted: bool) -> None:
     if is_wanted:
         print(f"swarm-tui {__version__}")
@@ -90,6 +94,10 @@ def open_app(
 ) -> None:
     """Run teams of LLM agents on this repository. With no command, open the app."""
     if context.invoked_subcommand:
+        if continue_last or resume:
+            raise UsageError(
+                "--continue and --resume open the app. With no UI, use `swarm-tui resume`."
+            )
         return
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise UsageError(
@@ -132,8 +140,8 @@ def swarm(
             f"{goal[0]} would become part of the goal. Put quotes round the --claim value."
         )
     options = SwarmOptions(
-        " ".join(goal), members, agent or (), models or (), claim or (), hold, deal, until,
-        choices or (), rounds, concurrency, control,
+        " ".join(goal), members, _joined(agent), _joined(models), _joined(claim), hold, deal, until,
+        _joined(choices), rounds, concurrency, control,
     )  # fmt: skip
     run_headless(lambda run: run.swarm(options), _settings(context), apply=apply, as_json=json)
 
@@ -191,7 +199,18 @@ def apply(
     """Apply the changes that a session's members made."""
     from swarm_tui.cli import stored
 
-    stored.apply_changes(session, member)
+    stored.review(session, member, discard=False)
+
+
+@app.command()
+def discard(
+    session: Annotated[str, Argument(metavar="ID")],
+    member: Annotated[str | None, Option(metavar="ID", help="Only this member's.")] = None,
+) -> None:
+    """Delete the unapplied changes of a session's members."""
+    from swarm_tui.cli import stored
+
+    stored.review(session, member, discard=True)
 
 
 @app.command()

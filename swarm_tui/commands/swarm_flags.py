@@ -54,7 +54,7 @@ def parse_swarm_line(line: str) -> SwarmOptions:
         value, at = _value(line, at, name)
         if flag.kind == "list":
             value, at = _rest_of_list(line, at, name, value)
-            values.setdefault(name, []).append(value)
+            values[name] = f"{values[name]},{value}" if name in values else value
         else:
             values[name] = _number(name, value) if flag.kind == "number" else value
     return SwarmOptions(line[at:].strip(), **values)

@@ -13,10 +13,13 @@ from swarm_tui.teams.orchestrator import Orchestrator
 from swarm_tui.teams.schedules import Schedules
 from swarm_tui.teams.teams import Teams
 
+ANSWERS_KEPT = 100
+
 
 class Chat:
     def __init__(self, runtime: Runtime, teams: Teams, schedules: Schedules) -> None:
-        self.answer: str | None = None
+        self.answers: list[str] = []
+        """One for each turn since the user last spoke."""
         self._runtime = runtime
         self._teams = teams
         self._schedules = schedules
@@ -32,6 +35,7 @@ class Chat:
         self._role = Orchestrator(self._teams, self._schedules)
 
     def say(self, text: str) -> None:
+        self.answers = []
         if not self.is_busy:
             self._role.hand_over_news()
         self._runtime.log.emit(ev.Told(ORCHESTRATOR, text, "user"))
@@ -48,9 +52,11 @@ class Chat:
     def wake_for_news(self) -> None:
         if self.is_busy:
             return
-        queued = self._runtime.agents[ORCHESTRATOR].queued
+        agent = self._runtime.agents[ORCHESTRATOR]
         is_wanted, self._is_wanted = self._is_wanted, False
-        if self._role.has_news or (is_wanted and any(told.source == "user" for told in queued)):
+        # After a failure, each result that came in would only fail the same way again.
+        has_news = self._role.has_news and agent.ending != "failed"
+        if has_news or (is_wanted and any(told.source == "user" for told in agent.queued)):
             self._role.hand_over_news()
             self._start(self._run())
 
@@ -70,7 +76,8 @@ class Chat:
         self._turn = self._runtime.start(job)
 
     async def _run(self) -> None:
-        self.answer = (await Turn(self._runtime, ORCHESTRATOR, self._role).run()).text
+        outcome = await Turn(self._runtime, ORCHESTRATOR, self._role).run()
+        self.answers = [*self.answers[1 - ANSWERS_KEPT :], outcome.text]
 
     async def _compact(self) -> None:
         agent, log = self._runtime.agents[ORCHESTRATOR], self._runtime.log

@@ -8,18 +8,34 @@ from swarm_tui import events as ev
 from swarm_tui import wire_json
 from swarm_tui.session.journal import EVENT, Journal
 from swarm_tui.session.state import SessionState
+from swarm_tui.text import KEY_MASK
 
 Listener = Callable[[ev.Event], None]
 SHORTEST_SECRET = 8
 """Shorter keys are placeholders such as `x`, and masking them would garble ordinary text."""
 RETRY_SECONDS = 1
 SYNC_SECONDS = 2
-_MASK = "[key removed]"
+_PLACEHOLDERS = (
+    "lm-studio",
+    "lmstudio",
+    "not-needed",
+    "sk-no-key-required",
+    "no-key-required",
+    "placeholder",
+    "anything",
+)
 
 
 class EventLog:
     def __init__(self, state: SessionState, journal: Journal, keys: Iterable[str]) -> None:
-        self.secrets = sorted((key for key in keys if len(key) >= SHORTEST_SECRET), key=len)[::-1]
+        self.secrets = sorted(
+            (
+                key
+                for key in keys
+                if len(key) >= SHORTEST_SECRET and key.lower() not in _PLACEHOLDERS
+            ),
+            key=len,
+        )[::-1]
         self.listeners: list[Listener] = []
         self.failure: str | None = None
         """Why the journal cannot be written, while it cannot."""
@@ -66,7 +82,7 @@ class EventLog:
 
     def mask(self, text: str) -> str:
         for secret in self.secrets:
-            text = text.replace(secret, _MASK)
+            text = text.replace(secret, KEY_MASK)
         return text
 
     async def flushed(self) -> None:

@@ -1,5 +1,6 @@
 """Reading all that a session needs from disk: settings, roster and any stored events."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,8 +12,8 @@ from swarm_tui.errors import SwarmError, UsageError
 from swarm_tui.records import ORCHESTRATOR
 from swarm_tui.session.journal import Journal
 from swarm_tui.session.state import SessionState
-from swarm_tui.settings import user_state
-from swarm_tui.settings.load import Loaded, load_settings
+from swarm_tui.settings import Settings, user_state
+from swarm_tui.settings.load import Loaded, field_names, load_settings
 
 LAST = ""
 """As `resume`: the last session in the workspace."""
@@ -36,13 +37,16 @@ def open_session(workspace: Path, flags: Mapping[str, Any], resume: str | None) 
     workspace = workspace.resolve()
     if not workspace.is_dir():
         raise UsageError(f"The workspace {workspace} is not a folder.")
-    given = {name: value for name, value in flags.items() if value is not None}
+    given = field_names(dict(flags), Settings, "the options")
     journal = Journal.new(workspace) if resume is None else Journal.find(workspace, resume)
     if resume is not None:
-        given = (user_state.recall("flags", journal.folder) or {}) | given
+        recalled = (user_state.recall("flags", journal.folder) or {}).items()
+        given = {k: v for k, v in recalled if not os.getenv(f"SWARM_TUI_{k.upper()}")} | given
     loaded = load_settings(workspace, given)
     roster = Roster(workspace, loaded.settings)
     warnings, instructions = list(roster.problems), ""
+    if loaded.settings.mode == "unsafe" and resume is not None and not flags.get("mode"):
+        warnings.append("This session goes on in unsafe mode. --mode changes that.")
     try:
         instructions = project_instructions(workspace)
     except UsageError as error:

@@ -83,16 +83,26 @@ class Session:
             self.log.emit(ev.AgentCreated(ORCHESTRATOR, ORCHESTRATOR, self.settings.model or LOCAL))
             self.set_budget(self.settings.budget.usd, self.settings.budget.tokens)
         else:
-            self.set_budget(**flags.get("budget", {}))
-            if "model" in flags:
-                self.set_model(flags["model"])
             for agent in agents.by_id.values():
                 if agent.status in BUSY:
                     self.log.emit(ev.TurnEnded(agent.id, "stopped", at=agent.active_at))
+            self.set_budget(**self._raised_budget() | flags.get("budget", {}))
+            if "model" in flags:
+                self.set_model(flags["model"])
         for warning in self.opened.warnings:
             self.log.emit(ev.Noticed(warning, "warning"))
         self.subscribe(self._inbox_files.on_event)
         self._inbox_files.refresh(*self.state.teams.inboxes)
+
+    def _raised_budget(self) -> dict[str, Any]:
+        """What the config or the environment now allows, beyond what the run had."""
+        budget, spending = self.settings.budget, self.state.spending
+        had = {"usd": spending.usd_limit, "tokens": spending.token_limit}
+        return {
+            unit: now
+            for unit, now in budget.model_dump(exclude_unset=True).items()
+            if now > had[unit]
+        }
 
     def subscribe(self, listener: Listener) -> None:
         self.log.listeners.append(listener)
@@ -119,7 +129,15 @@ class Session:
 
     def set_model(self, model: str) -> None:
         self.runtime.models.check(model)
-        self.log.emit(ev.ModelChosen(model))
+        # Those that a bad model or an empty account stopped must be able to go on with this one.
+        movable = (
+            ("stopped", "failed") if self.is_busy else ("stopped", "failed", "pending", "waiting")
+        )
+        old, members = self.state.orchestrator.model, self.state.agents.members
+        moved = tuple(a.id for a in members if a.model == old != model and a.status in movable)
+        self.log.emit(ev.ModelChosen(model, moved))
+        if moved:
+            self.log.emit(ev.Noticed(f"{some_of(moved)} will go on with {model}."))
         self.has_model = True
 
     def set_mode(self, mode: Mode) -> None:
@@ -253,11 +271,16 @@ class Session:
         self._unpause()
         if in_swarm := set(members).intersection(resting):
             self.swarms.go_on(in_swarm)
+        continued = []
         for member in members:
             if member not in in_swarm and agents[member].status in ("stopped", "failed"):
                 self.teams.follow_up(member)
                 if (task := self.state.teams.latest[member]).origin == "step":
                     self.steps.follow(task)
+                continued += [f"{member} as {task.id}"] * (task.origin == "continue")
+        if continued:
+            text = f"The user has continued {', '.join(continued)}. Do not spawn them again."
+            self.log.emit(ev.Told(ORCHESTRATOR, text, "engine"))
         if with_chat and self.state.orchestrator.ending not in (None, "done"):
             self.chat.take_turn()
         self._on_rest()
@@ -268,9 +291,10 @@ class Session:
         self.schedules.pause()
         if swarm := self.swarms.running:
             swarm.suspend()
-        for task in self.runtime.work:
-            task.cancel()
-        await asyncio.gather(*self.runtime.work, return_exceptions=True)
+        while self.runtime.work:
+            for task in self.runtime.work:
+                task.cancel()
+            await asyncio.wait(self.runtime.work)
 
     async def close(self) -> None:
         await self.suspend()

@@ -19,6 +19,7 @@ class SessionState:
     """The latest one."""
     swarms: int = 0
     steps: list[Step] = field(default_factory=list)
+    chains: dict[str, ev.ChainPlanned] = field(default_factory=dict)
     run: ev.RunStarted | None = None
     run_turns: int = 0
     halted: ev.Halted | None = None
@@ -72,7 +73,10 @@ class SessionState:
     def _apply_own(self, event: ev.Event) -> None:
         match event:
             case ev.ModelChosen():
-                self.orchestrator.model = event.model
+                for agent in (ORCHESTRATOR, *event.members):
+                    self.agents[agent].model = event.model
+            case ev.ChainPlanned():
+                self.chains[event.member] = event
             case ev.RunStarted():
                 self.run, self.run_turns, self.halted = event, 0, None
             case ev.Halted():

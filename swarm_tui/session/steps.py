@@ -41,18 +41,22 @@ class Steps:
     def run(self, agent_types: Sequence[str], text: str, source: Step | None) -> None:
         """Each agent in turn gets the task, and the step before its own."""
         first = self._spawn(agent_types[0], text, source)
-        self.follow(first, agent_types[1:], text)
+        if then := tuple(agent_types[1:]):
+            self.teams.runtime.log.emit(ev.ChainPlanned(first.member, then, text))
+        self.follow(first)
 
-    def follow(self, task: Task, then: Sequence[str] = (), text: str = "") -> None:
-        self.teams.runtime.start(self._follow(task, then, text))
+    def follow(self, task: Task) -> None:
+        self.teams.runtime.start(self._follow(task))
 
-    async def _follow(self, task: Task, then: Sequence[str], text: str) -> None:
+    async def _follow(self, task: Task) -> None:
         await self.teams.queue.until(lambda: task.ended_at is not None)
         if task.status != "stopped":
             title = f"{task.member}: {task.description}"
             self.add(title, quoted(task.result), ok=task.status == "done")
-        if then and task.status == "done":
-            self.run(then, text, self.get())
+        chain = self.state.chains.get(task.member)
+        if chain and chain.agent_types and task.status == "done":
+            self.teams.runtime.log.emit(ev.ChainPlanned(task.member, (), ""))
+            self.run(chain.agent_types, chain.text, self.get())
 
     def _spawn(self, agent_type: str, text: str, source: Step | None) -> Task:
         briefing = f"{_as_context(source)}\n\nYour task: {text}" if source else text

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from time import time
 
+from swarm_tui import events as ev
 from swarm_tui.agents.review import Review
 from swarm_tui.agents.runtime import Runtime
 from swarm_tui.errors import UsageError
@@ -34,6 +35,18 @@ class Swarms:
         until = draft.options.until
         self.latest = self._from_state(until if callable(until) else None)
         self.adopt()
+
+    def use_rule(self, until: StopRule | None) -> None:
+        """A stop rule from Python is not stored, so a resume has to be given it again."""
+        self.latest = self._from_state(until)
+        if (
+            not until
+            and self.latest
+            and self.latest.state.can_go_on
+            and self.latest.state.plan.until == "custom"
+        ):
+            text = "This swarm's own stop rule was not given again, so it runs to its caps."
+            self._runtime.log.emit(ev.Noticed(text, "warning"))
 
     def adopt(self) -> None:
         if self.running:

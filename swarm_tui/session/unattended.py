@@ -15,7 +15,7 @@ from swarm_tui.models.names import LOCAL
 from swarm_tui.records import AgentType, Result, StoppedBy
 from swarm_tui.session.log import Listener
 from swarm_tui.session.session import Session
-from swarm_tui.swarm.options import SwarmOptions, items_of
+from swarm_tui.swarm.options import StopRule, SwarmOptions, items_of
 from swarm_tui.swarm.report import swarm_result
 from swarm_tui.teams.clock import Clock
 from swarm_tui.text import counted, some_of
@@ -52,19 +52,18 @@ class Unattended:
 
         return await self._run(start, None, {})
 
-    async def resume(self, session_id: str) -> Result:
+    async def resume(self, session_id: str, until: StopRule | None = None) -> Result:
         async def start(session: Session) -> None:
-            state, swarm = session.state, session.state.swarm
-            for model in {agent.model for agent in state.agents.by_id.values()}:
+            state = session.state
+            if state.halted and state.halted.by == "budget" and state.spending.fraction >= 1:
+                return
+            for model in {
+                a.model for a in state.agents.by_id.values() if a.ending != "done" and a.history
+            }:
                 session.runtime.models.check(model)
+            session.swarms.use_rule(until)
             session.adopt()
-            members = [*state.stopped_together] if state.halted else []
-            if swarm and swarm.ended and state.run and state.run.kind == "swarm":
-                # One that the user stopped by name stays stopped.
-                members += [
-                    m for m in session.swarms.resting_members() if swarm.out.get(m) != "stopped"
-                ]
-            session.go_on(members, with_chat=True)
+            session.go_on(_cut_short(session), with_chat=True)
 
         return await self._run(start, session_id, {})
 
@@ -74,6 +73,7 @@ class Unattended:
         flags = {**self.flags, **more}
         session = await Session.open(self.workspace, flags, resume=resume, clock=self.clock)
         try:
+            session.schedules.repeats_endlessly = False
             if self.on_event:
                 session.subscribe(self.on_event)
             for definition in self.agent_types:
@@ -108,7 +108,7 @@ class Unattended:
     async def _with_changes(self, session: Session, result: Result) -> Result:
         notes = []
         if self.apply and result.ok and await session.review.changes():
-            outcomes = await session.review.apply()
+            outcomes = await session.review.apply(only_finished=True)
             notes = [outcome.text for outcome in outcomes]
             if failed := [outcome.text for outcome in outcomes if not outcome.ok]:
                 result = replace(result, ok=False, exit_status=1, error=failed[0])
@@ -128,6 +128,17 @@ class Unattended:
             notes.append(f"To go on, run `swarm-tui resume {session.id}`{more}.")
         output = "\n\n".join(filter(None, [result.output, "\n".join(notes)]))
         return replace(result, output=output, unapplied={c.name: str(c.folder) for c in left})
+
+
+def _cut_short(session: Session) -> list[str]:
+    """The members that a resume continues. One that the user stopped by name stays stopped."""
+    state, swarm = session.state, session.state.swarm
+    members = [*state.stopped_together] if state.halted else []
+    if problem := state.orchestrator.problem:
+        members += [agent.id for agent in state.agents.members if agent.problem == problem]
+    if swarm and swarm.ended and state.run and state.run.kind == "swarm":
+        members += [m for m in session.swarms.resting_members() if swarm.out.get(m) != "stopped"]
+    return members
 
 
 def _warn_of_untrusted_settings(session: Session) -> None:
@@ -153,7 +164,10 @@ def _result(session: Session, *, is_cut_off: bool) -> Result:
     if state.swarm and state.run and state.run.kind == "swarm":
         return swarm_result(state.swarm, session.id, time())
     agent = state.orchestrator
-    ending, output = agent.ending, session.chat.answer or agent.last_text
+    ending, output = (
+        agent.ending,
+        "\n\n".join(dict.fromkeys(session.chat.answers)) or agent.last_text,
+    )
     if state.run and state.run.kind == "step":
         ending, output = "done", state.steps[-1].text if state.steps else ""
     if is_cut_off or state.halted:

@@ -52,7 +52,7 @@ def load_settings(workspace: Path, flags: Mapping[str, Any] | None = None) -> Lo
     except SettingsError as error:
         raise UsageError(f"In the SWARM_TUI_ variables: {error}. Write it as JSON.") from None
     _validated(variables, "the SWARM_TUI_ variables")
-    given = _field_names(dict(flags or {}), Settings, "the options")
+    given = field_names(dict(flags or {}), Settings, "the options")
     settings = _validated(_merged(own, harmless, variables, given), "the options")
     _check_url(settings.base_url)
     return Loaded(settings, risky)
@@ -84,7 +84,7 @@ def _read_json(path: Path) -> Values:
 
 
 def _read_config(path: Path) -> Values:
-    values = _field_names(_read_json(path), Settings, str(path))
+    values = field_names(_read_json(path), Settings, str(path))
     _validated(values, str(path))
     return values
 
@@ -93,7 +93,7 @@ def _plain(name: str) -> str:
     return re.sub(r"[\s_-]", "", name).lower()
 
 
-def _field_names(values: Values, shape: type[BaseModel], source: str, within: str = "") -> Values:
+def field_names(values: Values, shape: type[BaseModel], source: str, within: str = "") -> Values:
     """Rename keys to the fields that they mean, whatever their letter case."""
     fields = {_plain(name): name for name in shape.model_fields}
     renamed = {}
@@ -105,7 +105,7 @@ def _field_names(values: Values, shape: type[BaseModel], source: str, within: st
             raise UsageError(f"Unknown setting {within}{key} in {source}.{hint}")
         inner = shape.model_fields[name].annotation
         if isinstance(value, dict) and isinstance(inner, type) and issubclass(inner, BaseModel):
-            value = _field_names(value, inner, source, f"{within}{key}.")
+            value = field_names(value, inner, source, f"{within}{key}.")
         renamed[name] = value
     return renamed
 

@@ -45,6 +45,8 @@ def handout(state: SwarmState, member: str) -> str:
         lines.append(f"Goal: {plan.goal}")
     if member not in state.greeted and (camp := plan.camps.get(member)):
         lines.append(f"Your opening position is {camp}. Make its case; your vote stays free.")
+    if member in state.greeted and state.claims.held_by(member):
+        lines.append("A key is done only when you board_post a result with it.")
     return "\n".join(filter(None, [*lines, news(state, member), standing(state, member)]))
 
 

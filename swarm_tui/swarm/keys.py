@@ -26,7 +26,7 @@ def expand_keys(workspace: Path, claim: Sequence[str]) -> tuple[str, ...]:
         if item.startswith("@"):
             keys += _keys_in(workspace / Path(item[1:]).expanduser())
         elif _GLOB.search(item) and not os.path.lexists(workspace / item):
-            if not (matched := matching(files(), item.removeprefix(f"{workspace}/"))):
+            if not (matched := _matching(workspace, files(), item)):
                 raise UsageError(
                     f"--claim {item} matches no file in {workspace} that is not ignored."
                 )
@@ -44,6 +44,19 @@ def expand_keys(workspace: Path, claim: Sequence[str]) -> tuple[str, ...]:
     if len(longest := max(unique, key=len, default="")) > MAX_KEY_CHARS:
         raise UsageError(f"The key {one_line(longest, 40)} is over {MAX_KEY_CHARS} characters.")
     return tuple(unique.values())
+
+
+def _matching(workspace: Path, files: list[str], pattern: str) -> list[str]:
+    """Leading folders that exist are names, even `[id]`, and may be absolute or behind a link."""
+    folder = next(parent for parent in (workspace / pattern).parents if os.path.isdir(parent))  # noqa: PTH112
+    if not folder.resolve().is_relative_to(workspace):
+        return []
+    prefix = f"{folder.resolve().relative_to(workspace).as_posix()}/".removeprefix("./")
+    below = (name.removeprefix(prefix) for name in files if name.startswith(prefix))
+    return [
+        prefix + name
+        for name in matching(below, (workspace / pattern).relative_to(folder).as_posix())
+    ]
 
 
 def _keys_in(path: Path) -> list[str]:

@@ -31,13 +31,12 @@ class SwarmOptions:
 
 def items_of(values: Sequence[str]) -> list[str]:
     """`a, b,` is two items. A comma inside a glob's braces separates nothing."""
-    items: list[str] = []
-    for value in [values] if isinstance(values, str) else values:
-        parts: list[str] = []
-        for piece in value.split(","):
-            if parts and parts[-1].count("{") > parts[-1].count("}"):
-                parts[-1] += f",{piece}"
-            else:
-                parts.append(piece)
-        items += filter(None, map(str.strip, parts))
-    return items
+    if not isinstance(values, str):
+        return [str(value) for value in values]
+    parts: list[str] = []
+    for piece in values.split(","):
+        if parts and parts[-1].count("{") > parts[-1].count("}"):
+            parts[-1] += f",{piece}"
+        else:
+            parts.append(piece)
+    return list(filter(None, map(str.strip, parts)))

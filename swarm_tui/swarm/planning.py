@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterator
 from dataclasses import dataclass
+from inspect import iscoroutinefunction
 from itertools import cycle, islice
 from typing import Literal
 
@@ -77,6 +78,8 @@ def _check_numbers(options: SwarmOptions) -> None:
 
 
 def _until(options: SwarmOptions) -> Until:
+    if iscoroutinefunction(options.until):
+        raise UsageError("`until` must be a plain function, and not an async one.")
     if not isinstance(options.until, str):
         return None if options.until is None else "custom"
     if options.until.strip().lower() not in _RULES:

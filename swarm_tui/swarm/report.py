@@ -32,7 +32,11 @@ def exit_status(state: SwarmState) -> int:
         return 0
     if "capped" in endings:
         return 3
-    if stopped_by == "members" or endings == {"failed"}:
+    if (
+        stopped_by == "members"
+        or endings == {"failed"}
+        or (stopped_by == "finished" and "failed" in endings)
+    ):
         return 1
     return 3 if state.plan.has_claims or state.plan.until else 0
 
@@ -118,9 +122,8 @@ def _answers(state: SwarmState) -> Iterator[str]:
         yield result_section(post)
     posters = {post.sender for post in results}
     for member in state.plan.members:
-        turn = state.last_turn.get(member)
-        if member not in posters and turn and turn.ending == "done" and turn.text.strip():
-            yield f"{member}\n{quoted(turn.text)}"
+        if member not in posters and (said := state.answers.get(member)):
+            yield f"{member}\n" + quoted("\n\n".join(said))
 
 
 def _absences(state: SwarmState) -> Iterator[str]:
@@ -148,6 +151,8 @@ def _account(state: SwarmState, now: float) -> str:
     why = _WHY[stopped_by]
     if exit_status(state) == 3 and stopped_by in ("rounds", "finished"):
         why = "it reached a cap"
+    if exit_status(state) == 1 and stopped_by in ("rounds", "finished"):
+        why = "members failed"
     figures = [
         counted(state.round, "round"),
         counted(state.turns, "turn"),

@@ -38,6 +38,8 @@ class SwarmState:
     """Failed turns in a row."""
     out: dict[str, str] = field(default_factory=dict)
     last_turn: dict[str, ev.TurnPlayed] = field(default_factory=dict)
+    answers: dict[str, list[str]] = field(default_factory=dict)
+    """What each member said in words, outside the board."""
     ended: ev.SwarmEnded | None = None
     usage: Usage = field(default_factory=Usage)
     history: list[ev.Event] = field(default_factory=list)
@@ -93,6 +95,8 @@ class SwarmState:
                 self.failures[member] = 0 if event.ending == "done" else self.failures[member] + 1
                 if event.ending == "done":
                     agents[member].set_status("waiting", event.at)
+                    said = self.answers.setdefault(member, [])
+                    said += [event.text] * (bool(event.text.strip()) and event.text not in said)
             case ev.MemberLeft():
                 self._remove(event.member, event.why)
                 status: Status = "stopped" if event.why == "stopped" else "failed"

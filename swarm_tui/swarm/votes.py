@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from swarm_tui.errors import Refusal
 
@@ -75,7 +76,7 @@ class Votes:
 
     def changes(self) -> list[tuple[int, str, str, str]]:
         """Round, member, old answer and new answer."""
-        pairs = zip(self.by_round, self.by_round[1:], strict=False)
+        pairs = pairwise([*self.by_round, self.latest])
         return [
             (number, member, before[member], answer)
             for number, (before, after) in enumerate(pairs, 2)

@@ -34,7 +34,7 @@ class ReadInbox(Arguments):
 def mail_tools(mailroom: Mailroom, agents: Agents, on_sent: Callable[[], None]) -> list[Tool]:
     # A member's id is unique in its session, so `team` is never needed to find it.
     async def send(arguments: Send, context: ToolContext) -> ToolOutput:
-        """Mail a member, by id, or the orchestrator."""
+        """Mail a member, by id, or the orchestrator. Set type to question if you need its answer."""
         to = mailroom.addressee(arguments.to)
         team = agents[to].team or agents[context.agent].team or "default"
         mailroom.send(context.agent, to, team, arguments.subject, arguments.body, arguments.type)

@@ -76,6 +76,8 @@ class TaskQueue:
         del self._running[task.id]
         if not runner.cancelled() and (error := runner.exception()):
             self._move(task, "failed", str(error))
+        if task.ended_at and (worktree := self._runtime.agents[task.member].worktree):
+            self._runtime.start(Review(self._runtime).tidy(worktree))
         self.start_what_fits()
 
     def _move(self, task: Task, status: TaskStatus, result: str = "") -> None:
@@ -91,7 +93,11 @@ class TaskQueue:
         if outcome.ending == "budget":
             self.stop(task, outcome.text)
             return
-        result = outcome.text + await self._note_on_changes(task)
+        last_words = self._runtime.agents[task.member].last_text
+        so_far = f"\nIts last words:\n{last_words}" * (
+            outcome.ending != "done" and bool(last_words)
+        )
+        result = outcome.text + so_far + await self._note_on_changes(task)
         self._move(task, "done" if outcome.ending == "done" else "failed", result)
 
     async def _turn(self, task: Task) -> Outcome:
@@ -103,5 +109,4 @@ class TaskQueue:
             return ""
         if changes := await review.changes(agent.id):
             return f"\n\n[Changed in its own copy, and not yet applied: {some_of(changes[0].files, 30)}]"
-        await review.tidy(agent.worktree)
         return ""

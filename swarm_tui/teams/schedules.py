@@ -29,6 +29,8 @@ class NewJob(Arguments):
 class Schedules:
     def __init__(self, teams: Teams, clock: Clock) -> None:
         self.clock = clock
+        self.repeats_endlessly = True
+        """Off with no UI, where a job with no `max_runs` would never let the command return."""
         self._teams = teams
         self._jobs = teams.state.jobs
         self._log = teams.runtime.log
@@ -94,12 +96,15 @@ class Schedules:
             self._timer.cancel()
 
     async def _tick(self) -> None:
-        while self._jobs:
-            job = min(self._jobs.values(), key=lambda job: job.due)
+        while live := [job for job in self._jobs.values() if self._may_run(job)]:
+            job = min(live, key=lambda job: job.due)
             await self.clock.sleep_until(job.due)
             if job.schedule.id in self._jobs:
                 self._fire(job)
                 self._teams.runtime.on_rest()
+
+    def _may_run(self, job: Job) -> bool:
+        return self.repeats_endlessly or bool(job.schedule.max_runs) or not job.runs
 
     def _fire(self, job: Job) -> None:
         schedule = job.schedule

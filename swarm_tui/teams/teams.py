@@ -110,7 +110,7 @@ class Teams:
         origin = (
             "aside" if last is None else last.origin if last.origin in USERS_OWN else "continue"
         )
-        if last and last.status == "stopped" and last.id in self.state.uncollected:
+        if last and last.status != "done" and last.id in self.state.uncollected:
             self.runtime.log.emit(ev.ResultsCollected((last.id,)))
         self.queue.add(member, text or (last.text if last else GO_ON), origin)
 

@@ -102,7 +102,8 @@ class TeamTools:
         orchestrator = teams.runtime.agents[ORCHESTRATOR]
 
         def is_called_away() -> bool:
-            return any(told.source == "user" for told in orchestrator.queued)
+            is_asked = any(m.type == "question" for m in teams.state.undelivered(ORCHESTRATOR))
+            return is_asked or any(told.source == "user" for told in orchestrator.queued)
 
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
@@ -122,7 +123,7 @@ class TeamTools:
                 f"Ended earlier (see swarm_status): {some_of([t.id for t in earlier], 20)}"
             )
         if unfinished:
-            why = "The user has written to you" if is_called_away() else "The timeout has passed"
+            why = "A message needs your answer" if is_called_away() else "The timeout has passed"
             parts.append(f"{why}. Still running:\n{status_table(unfinished, teams.runtime.agents)}")
         return ToolOutput(
             "\n\n".join(filter(None, parts)) or "No tasks.", made_progress=bool(fresh)

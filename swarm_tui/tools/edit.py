@@ -9,6 +9,7 @@ from pathlib import Path
 
 from swarm_tui.errors import Refusal
 from swarm_tui.files import replace_file
+from swarm_tui.text import KEY_MASK
 from swarm_tui.tools.protocol import Arguments, ToolContext, ToolOutput, tool
 from swarm_tui.tools.read import permitted_path, require_file
 from swarm_tui.workspace.permissions import Action
@@ -86,6 +87,8 @@ async def _save(
     relative = context.root.relative(path)
     if new == old:
         return ToolOutput(f"{relative} already has that content.")
+    if KEY_MASK in new and KEY_MASK not in (old or ""):
+        raise Refusal(f"{KEY_MASK} hides an API key from you. Use edit, and leave that text alone.")
     diff = await asyncio.to_thread(_diff, relative, old or "", new)
     verb = "create" if old is None else "edit"
     await context.permit(Action(name, "edit", f"{verb} {relative}", diff))

@@ -27,7 +27,7 @@ class TerminalDriver(LinuxDriver):
     def start_application_mode(self) -> None:
         terminal = io.BufferedWriter(_Forgiving(STDOUT, "w", closefd=False))
         self._file = io.TextIOWrapper(terminal, "utf-8", "replace")
-        super().start_application_mode()
+        super().start_application_mode()  # type: ignore[no-untyped-call]
 
     def run_input_thread(self) -> None:
         """Textual's own loop notices a lone esc only at its next poll, whatever ESCDELAY says."""

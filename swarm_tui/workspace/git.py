@@ -21,6 +21,27 @@ _NEVER_WORK = (
 )
 
 
+_BUILD_PRODUCTS = (
+    "target",
+    "build",
+    "dist",
+    "coverage",
+    "htmlcov",
+    ".tox",
+    ".next",
+    ".gradle",
+    ".cache",
+)
+
+
+def is_disposable(ignored_path: str) -> bool:
+    parts = ignored_path.split("/")
+    is_cache = any(
+        part in (*_NEVER_WORK, *_BUILD_PRODUCTS) or part.endswith(".egg-info") for part in parts
+    )
+    return is_cache or ignored_path.endswith((".pyc", ".o", ".log"))
+
+
 def run_git(
     folder: Path, *arguments: str, stdin: bytes = b"", env: dict[str, str] | None = None
 ) -> subprocess.CompletedProcess[bytes]:

@@ -60,6 +60,14 @@ def apply_changes(workspace: Path, changes: list[FileChange]) -> None:
         raise SwarmError(f"cannot write {done[-1].path}: {error.strerror}") from None
 
 
+def version_of(file: Path) -> Version | None:
+    if file.is_symlink():
+        return Version(LINK, os.fsencode(file.readlink()))
+    if not file.is_file():
+        return None
+    return Version(EXECUTABLE if file.stat().st_mode & stat.S_IXUSR else FILE, file.read_bytes())
+
+
 def _current(workspace: Path, path: str, deleted: set[str]) -> Version | None:
     if is_off_limits(path):
         raise Conflict([path])
@@ -69,12 +77,8 @@ def _current(workspace: Path, path: str, deleted: set[str]) -> Version | None:
         if (workspace / parent).is_symlink() or (workspace / parent).is_file():
             raise Conflict([path])
     file = workspace / path
-    if file.is_symlink():
-        return Version(LINK, os.fsencode(file.readlink()))
-    if file.is_file():
-        return Version(
-            EXECUTABLE if file.stat().st_mode & stat.S_IXUSR else FILE, file.read_bytes()
-        )
+    if version := version_of(file):
+        return version
     inside = (p.relative_to(workspace).as_posix() for p in file.rglob("*") if not p.is_dir())
     if file.exists() and not (file.is_dir() and deleted.issuperset(inside)):
         raise Conflict([path])

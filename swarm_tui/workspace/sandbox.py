@@ -13,7 +13,7 @@ from tempfile import gettempdir
 
 from swarm_tui.files import PROJECT_FOLDER
 from swarm_tui.text import one_line
-from swarm_tui.workspace.git import IDENTITY, run_git
+from swarm_tui.workspace.git import IDENTITY, run_git, split_paths
 from swarm_tui.workspace.root import Root, is_secret
 from swarm_tui.workspace.toolchain import (
     SYSTEM_FOLDERS,
@@ -89,7 +89,7 @@ def _bubblewrap(root: Root, readable: list[Path]) -> Iterator[str]:
     else:
         yield from ("--ro-bind-try", str(workspace / ".git"), str(workspace / ".git"))
     hidden = [(Path(path), Path(path)) for path in SYSTEM_SECRETS]
-    hidden += [(path, workspace / root.relative(path)) for path in _private_paths(root.path)]
+    hidden += [(path, workspace / root.relative(path)) for path in _secrets_in(root)]
     around = [folder for folder in _repository_around(root) if workspace.is_relative_to(folder)]
     hidden += [(path, path) for folder in around for path in _private_paths(folder, depth=1)]
     for source, target in hidden:
@@ -108,6 +108,14 @@ def _repository_around(root: Root) -> list[Path]:
     found = os.fsdecode(run_git(root.workspace, "rev-parse", *options).stdout).splitlines()
     outside = [Path(line) for line in found if line.startswith("/")]
     return [p for p in outside if p != root.workspace and not Path.home().is_relative_to(p)]
+
+
+def _secrets_in(root: Root) -> list[Path]:
+    """A tracked file is not among them: git has it anyway, and hiding it would break git."""
+    found = [] if root.is_worktree else list(_private_paths(root.path))
+    files = [root.relative(path) for path in found if path.is_file()]
+    listed = run_git(root.path, "ls-files", "-z", "--", *files).stdout if files else b""
+    return [path for path in found if root.relative(path) not in split_paths(listed)]
 
 
 def _private_paths(folder: Path, depth: int = 2) -> Iterator[Path]:
@@ -155,5 +163,5 @@ def seatbelt_profile(root: Root, readable: list[Path]) -> str:
         f"(allow file-write* {under(root.path)})",
         f"(deny file-write* {under(root.workspace / '.git')})",
     ]
-    private = [root.path / PROJECT_FOLDER, *_private_paths(root.path)]
+    private = [root.path / PROJECT_FOLDER, *_secrets_in(root)]
     return "\n".join([*rules, f"(deny file-read-data file-write* {under(*private)})"])

@@ -16,13 +16,16 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import mkdtemp
 from time import monotonic
 from typing import TypeVar
 
 from swarm_tui.errors import SwarmError
 from swarm_tui.files import PROJECT_FOLDER, make_private_folder, replace_file
-from swarm_tui.workspace.git import Repository, split_paths
-from swarm_tui.workspace.merge import FileChange, Version, apply_changes
+from swarm_tui.text import some_of
+from swarm_tui.workspace.git import Repository, run_git, split_paths
+from swarm_tui.workspace.leftovers import outputs, own_commits
+from swarm_tui.workspace.merge import FileChange, Version, apply_changes, version_of
 from swarm_tui.workspace.root import Root, is_off_limits
 from swarm_tui.workspace.snapshot import Snapshot, storable, take_snapshot
 
@@ -30,6 +33,7 @@ T = TypeVar("T")
 MAX_PATCH_BYTES = 5_000_000
 _MANIFEST = "manifest.json"
 _WRITTEN = "written"
+_ORIGINALS = "originals"
 
 
 @dataclass(frozen=True)
@@ -40,17 +44,34 @@ class Changes:
     patch: str
 
 
+@dataclass(frozen=True)
+class Removal:
+    files: list[str]
+    """Those that were applied."""
+    note: str
+    """Where the rest of the member's work was kept, if there was any."""
+
+
+def _snapshot_of(tree: Path) -> Snapshot:
+    return Snapshot(**json.loads((tree.parent / _MANIFEST).read_bytes()))
+
+
 def dependencies_of(root: Root) -> list[str]:
     """The folders that a worktree borrows from the workspace."""
-    borrowed: list[str] = json.loads((root.path.parent / _MANIFEST).read_bytes())["dependencies"]
-    return borrowed
+    return _snapshot_of(root.path).dependencies
 
 
 def note_written(root: Root, path: Path) -> None:
-    """A file that a member wrote on purpose is its work, even where git ignores it."""
-    if root.is_worktree:
-        with (root.path.parent / _WRITTEN).open("ab") as file:
-            file.write(os.fsencode(root.relative(path)) + b"\0")
+    """A file that a member is about to write on purpose is its work, even where git ignores it."""
+    if not root.is_worktree:
+        return
+    relative = root.relative(path)
+    original = root.path.parent / _ORIGINALS / relative
+    if relative in _snapshot_of(root.path).generated and path.is_file() and not original.exists():
+        original.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(path, original)
+    with (root.path.parent / _WRITTEN).open("ab") as file:
+        file.write(os.fsencode(relative) + b"\0")
 
 
 class Worktrees:
@@ -81,19 +102,21 @@ class Worktrees:
     async def changes(self, name: str) -> Changes:
         return await self._in_thread(name, lambda: self._changes(name))
 
-    async def apply(self, name: str) -> list[str]:
-        """Returns the changed files. On `SwarmError` both trees are as they were."""
+    async def apply(self, name: str) -> Removal:
+        """On `SwarmError` both trees are as they were."""
         return await self._in_thread(name, lambda: self._apply(name))
 
     async def discard(self, name: str) -> None:
         await self._in_thread(name, lambda: self._remove(name))
 
-    async def discard_if_unchanged(self, name: str, is_in_use: Callable[[], bool]) -> None:
-        def tidy() -> None:
-            if self.exists(name) and not is_in_use() and not self._raw_diff(name):
-                self._remove(name)
+    async def discard_if_unchanged(self, name: str, is_in_use: Callable[[], bool]) -> str:
+        """Returns the note of its `Removal`."""
 
-        await self._in_thread(name, tidy)
+        def tidy() -> str:
+            is_unchanged = self.exists(name) and not is_in_use() and not self._raw_diff(name)
+            return self._retire(name, has_changes=False) if is_unchanged else ""
+
+        return await self._in_thread(name, tidy)
 
     async def close(self) -> None:
         if self._store.exists() and not self.names():
@@ -162,15 +185,20 @@ class Worktrees:
     def _trees(self, name: str) -> tuple[str, str]:
         """The tree that the member started from, and the one that it has now."""
         ledger = self._ledger(name)
-        manifest = json.loads((ledger.tree.parent / _MANIFEST).read_bytes())
-        log = ledger.tree.parent / _WRITTEN
+        snapshot, log = _snapshot_of(ledger.tree), ledger.tree.parent / _WRITTEN
         written = split_paths(log.read_bytes()) if log.exists() else []
-        borrowed = {*manifest["dependencies"], *manifest["generated"]}
+        borrowed = {*snapshot.dependencies, *snapshot.generated}
         new = [path for path in ledger.untracked() if path not in borrowed]
+        if new and snapshot.is_repository:
+            # The copy lacks the rules of folders above it, and the user's own.
+            asked = b"".join(os.fsencode(path) + b"\0" for path in new)
+            answer = run_git(self._workspace, "check-ignore", "-z", "--stdin", stdin=asked)
+            ignored = set(split_paths(answer.stdout))
+            new = [path for path in new if path not in ignored]
         touched = split_paths(ledger.git("diff-files", "-z", "--name-only"))
         present = storable(ledger, [p for p in (*touched, *new, *written) if not is_off_limits(p)])
         ledger.forget(set(touched).difference(present))
-        return manifest["tree"], ledger.record(present)
+        return snapshot.tree, ledger.record(present)
 
     def _raw_diff(self, name: str) -> list[tuple[list[str], str]]:
         fields = split_paths(self._ledger(name).git("diff-tree", "-r", "-z", *self._trees(name)))
@@ -188,7 +216,7 @@ class Worktrees:
             text += f"\nThe rest is too long to show. The files are in {ledger.tree}"
         return Changes(name, ledger.tree, files, text)
 
-    def _apply(self, name: str) -> list[str]:
+    def _apply(self, name: str) -> Removal:
         entries = self._raw_diff(name) if self.exists(name) else []
         ids = [blob for fields, _ in entries for blob in fields[2:4] if blob.strip("0")]
         blobs = self._ledger(name).read_blobs(ids) if ids else {}
@@ -196,14 +224,37 @@ class Worktrees:
         def version(mode: str, blob: str) -> Version | None:
             return Version(mode, blobs[blob]) if blob in blobs else None
 
+        originals = self.root(name).path.parent / _ORIGINALS
         changes = [
-            FileChange(path, version(old_mode, old_blob), version(new_mode, new_blob))
+            FileChange(
+                path,
+                version(old_mode, old_blob) or version_of(originals / path),
+                version(new_mode, new_blob),
+            )
             for (old_mode, new_mode, old_blob, new_blob, _), path in entries
         ]
         with self._workspace_lock:
             apply_changes(self._workspace, changes)
+        return Removal([change.path for change in changes], self._retire(name, has_changes=True))
+
+    def _retire(self, name: str, *, has_changes: bool) -> str:
+        """Remove a copy whose changes are dealt with. One that holds other work is set aside."""
+        ledger = self._ledger(name)
+        snapshot = _snapshot_of(ledger.tree)
+        unrecorded = split_paths(ledger.git("ls-files", "-z", "--others"))
+        others = outputs(unrecorded, [*snapshot.generated, *snapshot.dependencies])
+        if own_commits(ledger.tree, snapshot.commit, has_changes=has_changes):
+            others.insert(0, "a git branch or stash")
+        note = ""
+        if others:
+            shelf = make_private_folder(self._store.parent / "kept" / self._store.name)
+            kept = Path(mkdtemp(prefix=f"{name}-", dir=shelf))
+            ledger.tree.replace(kept)
+            note = (
+                f"{name} left work that is not applied ({some_of(others, 4)}). It is kept in {kept}"
+            )
         self._remove(name)
-        return [change.path for change in changes]
+        return note
 
     def _remove(self, name: str) -> None:
         folder = self.root(name).path.parent

@@ -80,3 +80,10 @@ async def test_the_app_asks_once_for_everybody_and_goes_on_or_stops(
     await idle(session)
     assert session.state.swarm.ended.stopped_by == "budget"
     assert 2000 <= session.state.spending.run.total_tokens < 3000
+
+
+async def test_a_dollar_budget_on_an_unpriced_model_is_pointed_out(server, run):
+    server.plays(orchestrator=[call("ls")])
+    events = []
+    await run("go", settings={"budget": {"usd": 0.01}}, on_event=events.append)
+    assert sum("no known price" in getattr(event, "text", "") for event in events) == 1

@@ -95,3 +95,46 @@ async def test_one_result_larger_than_the_window_is_clipped(server, run, workspa
     )
     assert (await run("go")).output == "ok"
     assert "characters left out" in server.requests[-1].last
+
+
+async def test_one_call_larger_than_the_window_does_not_wedge_the_conversation(server, run):
+    def script(seen):
+        if len(json.dumps(seen.messages)) > 12_000:
+            return Fail(400, "prompt is too long")
+        return "ok" if seen.number else call("write", path="a", content="word " * 6000)
+
+    server.script = script
+    assert (await run("go", settings={"mode": "unsafe"})).output == "ok"
+
+
+async def test_a_prompt_that_fits_is_sent_whole_and_nothing_is_compacted_in_vain(server, run):
+    prompt = "word " * 11_000
+    server.plays(
+        orchestrator=[
+            Say(calls=[call("ls", path="./" * n or ".")], usage=(14_000, 10)) for n in range(5)
+        ]
+    )
+    await run(prompt, settings={"requests": {"context_window": 16_000}})
+    assert len(server.requests) == 6
+    assert prompt in server.requests[-1].text
+
+
+async def test_a_check_that_keeps_failing_between_new_commands_is_no_loop(server, run):
+    steps = [
+        call("bash", command=command) for n in range(6) for command in (f"echo {n} > a", "false")
+    ]
+    server.plays(orchestrator=steps)
+    assert (await run("go", settings={"mode": "unsafe"})).ok
+
+
+async def test_the_mask_over_a_key_is_never_written_to_a_file(use_tools, workspace):
+    write_files(workspace, {"a.py": "key = 'sk-0123456789'"})
+    _, refused = await use_tools(
+        call("read", path="a.py"),
+        call("write", path="a.py", content="key = '[key removed]'"),
+        api_key="sk-0123456789",
+    )
+    assert "hides an API key" in refused
+    assert await use_tools(call("write", path="b", content="lm-studio"), api_key="lm-studio") == [
+        "Created b."
+    ]

@@ -15,7 +15,7 @@ from swarm_tui.session.journal import Journal
 from swarm_tui.session.opening import replay
 from swarm_tui.session.state import SessionState
 from swarm_tui.swarm.options import SwarmOptions
-from tests.scripted import Fail, Say, call, diligent
+from tests.scripted import HANG, Fail, Say, call, diligent
 from tests.support import (
     COLLECT,
     HOSTILE,
@@ -199,3 +199,23 @@ async def test_a_failing_listener_does_not_end_the_run(run, workspace):
         isinstance(e, ev.Noticed) and "ZeroDivision" in e.text
         for e in journal_of(workspace).events()
     )
+
+
+async def test_a_stricter_variable_beats_the_mode_that_a_session_had(
+    server, run, resume, workspace, monkeypatch
+):
+    server.plays(orchestrator=[Fail(400), call("write", path="a", content="")])
+    await run("go", settings={"mode": "unsafe"})
+    monkeypatch.setenv("SWARM_TUI_MODE", "spec-draft")
+    await resume()
+    assert not (workspace / "a").exists()
+
+
+async def test_a_chain_goes_on_after_a_resume(server, open_session, resume):
+    server.plays(explorer_1=[HANG])
+    session = await open_session()
+    session.start_steps(["explorer", "code-review"], "look", None)
+    await server.until(lambda: server.open)
+    await session.close()
+    assert (await resume()).ok
+    assert len(server.of("code-review-1")) == 1

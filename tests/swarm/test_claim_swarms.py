@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 
@@ -181,3 +182,21 @@ async def test_a_wrong_call_is_refused_before_anything_is_stored(
         await swarm("go", **options)
     assert not server.requests
     assert not (workspace / ".swarm-tui/sessions").exists()
+
+
+async def test_a_fan_out_with_a_failed_member_is_no_success(server, swarm):
+    server.plays(member_1=[Fail(400)])
+    assert (await swarm("go", control=True)).exit_status == 1
+
+
+async def test_an_answer_in_words_is_not_replaced_by_a_later_round(server, swarm):
+    server.plays(others=["the real answer", "nothing to add", "nothing to add"])
+    report = (await swarm("go", members=1)).output
+    assert (report.count("the real answer"), report.count("nothing to add")) == (1, 1)
+
+
+async def test_the_items_of_a_python_list_are_taken_as_they_are(swarm):
+    assert (await swarm("go", claim=["Paris, Texas", Path("a.py")], rounds=1)).open == [
+        "Paris, Texas",
+        "a.py",
+    ]

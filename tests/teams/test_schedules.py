@@ -1,9 +1,11 @@
+import asyncio
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
 import pytest
 
 from swarm_tui.errors import Refusal
+from swarm_tui.session.unattended import Unattended
 from swarm_tui.teams.clock import parse_duration
 from tests.scripted import HANG, call
 from tests.support import FakeClock, idle, until
@@ -94,3 +96,19 @@ def test_durations(text, seconds):
 def test_what_is_no_duration(text):
     with pytest.raises(Refusal):
         parse_duration(text, "every")
+
+
+async def test_with_no_ui_an_endless_job_runs_once_at_most(server, workspace):
+    clock = FakeClock(0)
+
+    def slow(seen):
+        loop.call_soon_threadsafe(clock.set, clock.now() + 100)
+        return "done"
+
+    loop = asyncio.get_running_loop()
+    job = call("swarm_schedule", action="add", agent_type="explorer", task="t", every="2s")
+    server.script = lambda seen: (
+        job if (seen.agent, seen.number) == ("orchestrator", 0) else slow(seen)
+    )
+    assert (await Unattended(workspace, server.settings, clock=clock).prompt("go")).ok
+    assert {seen.agent for seen in server.requests} == {"orchestrator", "explorer-1"}

@@ -13,7 +13,7 @@ def test_pattern_on_the_command_line(server, workspace, pattern):
     check = pattern(server, workspace)
     done = cli(workspace, "run", *at(server), "--allow", "edit", "go")
     assert done.returncode == 0, done.stderr
-    assert done.stdout.startswith("All finished.")
+    assert "All finished." in done.stdout
     check()
 
 
@@ -135,6 +135,7 @@ async def test_mail_that_arrives_during_the_last_call_is_still_read(server, open
     server.release("go")
     await idle(session)
     assert "one more thing" in server.of("explorer-1")[1].last
+    assert session.state.teams.tasks["task-001"].result == "finished\n\nnoted"
 
 
 async def test_a_timed_out_collect_and_status_say_what_a_quiet_member_is_doing(server, run):
@@ -226,7 +227,7 @@ async def test_typing_calls_the_orchestrator_away_from_a_collect(server, open_se
     assert server.of("orchestrator")[2].last == "how is it going?"
 
 
-async def test_the_orchestrator_keeps_its_roster_through_compaction(server, run):
+async def test_the_orchestrator_keeps_its_roster_through_compaction(server, run, workspace):
     def orchestrator(seen):
         if "Summarize" in seen.last:
             return "notes that forget the team"
@@ -239,7 +240,35 @@ async def test_the_orchestrator_keeps_its_roster_through_compaction(server, run)
         ][seen.number]
 
     server.plays(orchestrator=orchestrator)
+    write_files(workspace, dict.fromkeys((f"{n:050}" for n in range(200)), ""))
     await run("go", settings={"requests": {"context_window": 10_000}})
     last = server.of("orchestrator")[-1].text
     assert "notes that forget the team" in last
     assert re.search(r"task-001 explorer-1 .*done.*map auth", last)
+
+
+async def test_a_question_by_mail_calls_the_orchestrator_away_from_a_collect(server, run):
+    question = call(
+        "swarm_send", to="orchestrator", subject="Which port?", body="", type="question"
+    )
+    server.plays(
+        orchestrator=[spawn(), COLLECT, call("swarm_stop", task_id="task-001")],
+        others=[question, HANG],
+    )
+    assert (await run("go")).ok
+    assert "Which port?" in server.of("orchestrator")[2].text
+
+
+async def test_after_an_empty_account_a_resume_continues_the_members_and_says_so(
+    server, run, resume
+):
+    server.script = lambda seen: (
+        Fail(402) if seen.number or seen.agent != "orchestrator" else [spawn()] * 3
+    )
+    assert (await run("go")).exit_status == 1
+    assert len(server.of("orchestrator")) == 2
+    server.script = lambda seen: f"answer on {seen.body['model']}"
+    assert (await resume(settings={"model": "other"})).ok
+    told = server.of("orchestrator")[-1].text
+    assert "explorer-1 as task-004" in told
+    assert told.count("done\nanswer on other") == 3

@@ -7,10 +7,11 @@ from pathlib import Path
 import pytest
 
 from swarm_tui.errors import SwarmError
+from swarm_tui.swarm.options import SwarmOptions
 from swarm_tui.workspace import merge
 from swarm_tui.workspace.worktrees import Worktrees
-from tests.scripted import call
-from tests.support import COLLECT, at, cli, git, make_repository, spawn, write_files
+from tests.scripted import HANG, Fail, call
+from tests.support import COLLECT, at, cli, git, make_repository, spawn, until, write_files
 
 LINES = "".join(f"line {number}\n" for number in range(20))
 
@@ -220,3 +221,93 @@ async def test_the_orchestrator_applies_only_with_approval(server, run, workspac
     assert Path(outcome.unapplied["worker-1"], "a").exists()
     await run("go", settings={"allow": "write,swarm_apply"})
     assert (workspace / "a").exists()
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "git checkout -qb fix; echo x > a; git commit -qam fix; git checkout -q main",
+        "echo x > a; git stash",
+        "echo x > results.csv",
+    ],
+)
+async def test_work_that_is_no_change_to_the_files_is_kept_and_mentioned(
+    server, run, workspace, command
+):
+    make_repository(workspace, {"a": "", ".gitignore": "*.csv\nbuild/\n"})
+    server.plays(
+        orchestrator=[[spawn("worker")] * 2, COLLECT],
+        worker_1=[call("bash", command=command)],
+        worker_2=[call("bash", command="mkdir build; touch build/out")],
+    )
+    events = []
+    await run("go", settings={"mode": "unsafe"}, on_event=events.append)
+    (kept,) = workspace.glob(".swarm-tui/worktrees/kept/*/*")
+    assert kept.name.startswith("worker-1")
+    assert any(str(kept) in getattr(event, "text", "") for event in events)
+
+
+async def test_the_apply_flag_leaves_out_a_member_that_failed(server, run, workspace):
+    def write(name):
+        return call("write", path=name, content="x")
+
+    server.plays(
+        orchestrator=[[spawn("worker")] * 2, COLLECT],
+        worker_1=[write("half"), Fail(400)],
+        worker_2=[write("whole")],
+    )
+    outcome = await run("go", apply=True, settings={"mode": "unsafe"})
+    assert (set(tree_of(workspace)), list(outcome.unapplied)) == ({"whole"}, ["worker-1"])
+    assert cli(workspace, "discard", outcome.session).stdout.startswith("Discarded")
+
+
+async def test_ignored_files_and_tracked_secrets_behave_as_in_the_users_tree(
+    server, run, workspace
+):
+    make_repository(
+        workspace.parent, {".gitignore": "local.py\n_gen/\n*.tmp\n", "project/.npmrc": "registry"}
+    )
+    write_files(workspace, {"local.py": "DEBUG = 0\n", "_gen/api.py": "generated"})
+    edit = call("edit", path="local.py", old="0", new="1")
+    command = call("bash", command="cat _gen/api.py .npmrc; git diff --stat; touch scratch.tmp")
+    server.plays(orchestrator=[spawn("worker"), COLLECT], others=[[edit, command]])
+    assert (await run("go", apply=True, settings={"mode": "unsafe"})).ok
+    assert server.of("worker-1")[1].last == "generatedregistry"
+    assert (workspace / "local.py").read_text() == "DEBUG = 1\n"
+    assert not (workspace / "scratch.tmp").exists()
+
+
+async def test_an_interrupted_swarms_changes_can_be_applied(server, open_session, workspace):
+    server.plays(worker_1=[call("write", path="a", content="x")], worker_2=[HANG])
+    session = await open_session(mode="unsafe")
+    await session.start_swarm(SwarmOptions("go", members=2, agent="worker"))
+    await until(session, lambda: session.state.swarm.played)
+    await session.close()
+    assert cli(workspace, "apply").returncode == 0
+    assert (workspace / "a").exists()
+
+
+async def test_a_reviewer_goes_on_when_the_copy_is_applied_under_it(server, run, workspace):
+    def applied(seen):
+        server.release("applied")
+        return COLLECT
+
+    handoff = call("swarm_handoff", task_id="task-001", to_agent_type="code-review")
+    meet = server.together(
+        2,
+        lambda seen: (
+            call("swarm_apply", task_id="task-001") if seen.agent == "orchestrator" else ""
+        ),
+    )
+
+    async def review(seen):
+        await meet(seen)
+        return await server.after("applied", call("read", path="a"))(seen)
+
+    server.plays(
+        orchestrator=[spawn("worker"), COLLECT, handoff, meet, applied],
+        worker_1=[call("write", path="a", content="the work")],
+        code_review_1=[review],
+    )
+    await run("go", settings={"mode": "unsafe"})
+    assert server.of("code-review-1")[1].last == "the work"
