@@ -73,10 +73,11 @@ class RunStarted(Event, frozen=True):
 
 
 class BudgetSet(Event, frozen=True):
-    """The run's budget was set or raised."""
+    """The budget was set for every run, or raised for this one."""
 
     usd: float
     tokens: int
+    is_for_this_run: bool = False
 
 
 class Halted(Event, frozen=True):

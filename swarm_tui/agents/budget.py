@@ -22,6 +22,8 @@ class BudgetSpent(SwarmError):
 class Spending:
     usd_limit: float = float("inf")
     token_limit: int = 2**62
+    usual: ev.BudgetSet | None = None
+    """What each run starts with, and what a pause offers again."""
     run: Usage = field(default_factory=Usage)
     session: Usage = field(default_factory=Usage)
 
@@ -32,8 +34,11 @@ class Spending:
                 self.session += usage
             case ev.RunStarted():
                 self.run = Usage()
+                if self.usual:
+                    self.apply(self.usual)
             case ev.BudgetSet():
                 self.usd_limit, self.token_limit = event.usd, event.tokens
+                self.usual = self.usual if event.is_for_this_run else event
 
     @property
     def is_out_of_dollars(self) -> bool:
@@ -53,7 +58,7 @@ class Spending:
             f"{short_number(self.run.budget_tokens)} of {short_number(self.token_limit)} tokens"
         )
         if self.run.cost_usd is None:
-            return "~" * self.run.estimated + tokens
+            return f"{'~' * self.run.estimated}{tokens}, and no known cost against {dollars(self.usd_limit)}"
         return f"{self.run.cost_text} of {dollars(self.usd_limit)} and {tokens}"
 
 
@@ -61,13 +66,11 @@ class Budget:
     def __init__(
         self,
         spending: Spending,
-        settings: Settings,
         log: ev.Log,
         approvals: Approvals,
         on_spent: Callable[[], None],
     ) -> None:
         self._spending = spending
-        self._settings = settings
         self._log = log
         self._approvals = approvals
         self._on_spent = on_spent
@@ -109,7 +112,8 @@ class Budget:
     async def _raised_by_user(self) -> bool:
         if not self._approvals.can_ask:
             return False
-        spending, step = self._spending, self._settings.budget
+        spending, step = self._spending, self._spending.usual
+        assert step
         usd, tokens = spending.usd_limit, spending.token_limit
         more = []
         if spending.is_out_of_dollars:
@@ -122,5 +126,5 @@ class Budget:
         if await self._approvals.ask(None, "budget", "Paused at the budget", detail) == "no":
             return False
         if spending.fraction >= 1:
-            self._log.emit(ev.BudgetSet(usd, tokens))
+            self._log.emit(ev.BudgetSet(usd, tokens, is_for_this_run=True))
         return True

@@ -16,9 +16,17 @@ class View(Protocol):
     @property
     def opened_member(self) -> str | None: ...
 
+    @property
+    def member_in_view(self) -> str | None:
+        """The one whose session or whose changes are open."""
+
     def say(self, text: str) -> None: ...
 
     def show(self, *listings: Listing) -> None: ...
+
+    def show_page(self, title: str, *listings: Listing) -> None: ...
+
+    def close_page(self) -> None: ...
 
     def show_changes(self, changes: Sequence[Changes]) -> None: ...
 
@@ -39,12 +47,13 @@ class View(Protocol):
 
     def set_theme(self, name: str) -> None: ...
 
-    def question_in_view(self) -> int | None: ...
+    def question_in_view(self) -> int | None:
+        """Any that were put away come back into view, to be answered once they are seen."""
 
     def key_listing(self) -> Listing: ...
 
     async def choose(
-        self, title: str, options: Sequence[tuple[str, str]], detail: str = ""
+        self, title: str, options: Sequence[tuple[str, str]], detail: str = "", current: str = ""
     ) -> str | None:
         """Each option is a value and a remark. None if the user backs out."""
 
@@ -59,10 +68,10 @@ class Context:
     view: View
 
     def member_or_all(self, argument: str) -> str | None:
-        """With no argument, the member whose session is open. None means all."""
+        """With no argument, the member in view. None means all."""
         if argument.lower() == "all":
             return None
-        return self.session.member(argument) if argument else self.view.opened_member
+        return self.session.member(argument) if argument else self.view.member_in_view
 
 
 def on_or_off(argument: str) -> bool | None:

@@ -50,8 +50,13 @@ async def model(context: Context, argument: str) -> None:
 async def mode(context: Context, argument: str) -> None:
     name = argument.lower()
     if not name:
-        detail = f"Now: {context.session.runtime.approvals.mode}."
-        name = await context.view.choose("Choose a mode", list(MODE_MEANINGS.items()), detail) or ""
+        now = context.session.runtime.approvals.mode
+        name = (
+            await context.view.choose(
+                "Choose a mode", list(MODE_MEANINGS.items()), f"Now: {now}.", now
+            )
+            or ""
+        )
     for known in MODES:
         if known == name:
             context.session.set_mode(known)

@@ -32,7 +32,8 @@ class Command:
 async def _help(context: Context, argument: str) -> None:
     commands = [(f"/{c.name} {c.usage}".strip(), c.summary) for c in COMMANDS.values()]
     flags = [(f"--{name} {flag.value}".strip(), flag.help) for name, flag in FLAGS.items()]
-    context.view.show(
+    context.view.show_page(
+        "Help",
         Listing("Commands", ("command", "does"), commands),
         Listing("Flags of /swarm", ("flag", "means"), flags),
         context.view.key_listing(),

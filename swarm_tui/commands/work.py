@@ -20,6 +20,7 @@ async def swarm(context: Context, line: str) -> None:
     if options.goal and not options.model:
         await ensure_model(context)
     await context.session.start_swarm(options)
+    context.view.close_page()
 
 
 async def stop(context: Context, argument: str) -> None:
@@ -54,6 +55,7 @@ async def step(context: Context, line: str) -> None:
         raise UsageError("Name an agent type and a task: /step [--from STEP] AGENT TASK")
     await ensure_model(context)
     context.session.start_steps(items_of(agents), task, source)
+    context.view.close_page()
 
 
 async def chain(context: Context, line: str) -> None:
@@ -114,6 +116,8 @@ async def deny(context: Context, argument: str) -> None:
 
 
 def _answer(context: Context, answer: Answer) -> None:
-    if (question := context.view.question_in_view()) is None:
-        raise UsageError("No request is in view to answer.")
-    context.session.runtime.approvals.answer(question, answer)
+    approvals = context.session.runtime.approvals
+    if not approvals.questions:
+        raise UsageError("No request is waiting.")
+    if (question := context.view.question_in_view()) is not None:
+        approvals.answer(question, answer)

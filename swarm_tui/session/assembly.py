@@ -34,7 +34,7 @@ def build_runtime(
         roster=opened.roster,
         instructions=log.mask(opened.instructions),
         models=ModelPool(settings, lambda label, part: log.emit(ev.Progressed(label, part))),
-        budget=Budget(opened.state.spending, settings, log, approvals, on_budget_spent),
+        budget=Budget(opened.state.spending, log, approvals, on_budget_spent),
         approvals=approvals,
         worktrees=Worktrees(workspace, opened.journal.session),
         shell=shell_tool(Sandbox(settings.sandbox.readable, log.secrets)),

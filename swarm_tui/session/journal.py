@@ -155,8 +155,8 @@ def summarise(journal: Journal) -> Summary:
     when = time.strftime("%Y-%m-%d %H:%M", time.localtime(journal.path.stat().st_mtime))
     try:
         for event in journal.events():
-            if isinstance(event, ev.SwarmStarted):
-                return Summary(journal.session, when, one_line(f"/swarm {event.plan.goal}", 80))
+            if isinstance(event, ev.AgentCreated) and event.label:
+                return Summary(journal.session, when, one_line(f"{event.team}: {event.label}", 80))
             if isinstance(event, ev.Told):
                 return Summary(journal.session, when, one_line(event.text, 80))
     except (SwarmError, OSError):

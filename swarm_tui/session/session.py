@@ -149,7 +149,8 @@ class Session:
     def set_budget(self, usd: float | None = None, tokens: int | None = None) -> None:
         spending, approvals = self.state.spending, self.runtime.approvals
         if usd or tokens:
-            self.log.emit(ev.BudgetSet(usd or spending.usd_limit, tokens or spending.token_limit))
+            usual = spending.usual or self.settings.budget
+            self.log.emit(ev.BudgetSet(usd or usual.usd, tokens or usual.tokens))
         for question in approvals.questions:
             if question.kind == "budget" and spending.fraction < 1:
                 approvals.answer(question.id, "once")

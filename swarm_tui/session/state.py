@@ -52,6 +52,8 @@ class SessionState:
             self.owes_step = isinstance(event, ev.SwarmEnded)
         elif isinstance(event, ev.TeamEvent):
             self.teams.apply(event, self.agents)
+            if isinstance(event, ev.TaskCreated) and event.origin == "step":
+                self.orchestrator.history.append(event)
         else:
             self._apply_own(event)
 

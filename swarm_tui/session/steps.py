@@ -50,9 +50,9 @@ class Steps:
 
     async def _follow(self, task: Task) -> None:
         await self.teams.queue.until(lambda: task.ended_at is not None)
-        if task.status != "stopped":
-            title = f"{task.member}: {task.description}"
-            self.add(title, quoted(task.result), ok=task.status == "done")
+        self.add(
+            f"{task.member}: {task.description}", quoted(task.result), ok=task.status == "done"
+        )
         chain = self.state.chains.get(task.member)
         if chain and chain.agent_types and task.status == "done":
             self.teams.runtime.log.emit(ev.ChainPlanned(task.member, (), ""))

@@ -8,17 +8,7 @@ from swarm_tui.swarm.state import SwarmState
 from swarm_tui.swarm.votes import tally
 from swarm_tui.text import counted, short_duration, some_of
 
-_WHY = {
-    "coverage": "every key is done",
-    "agreement": "all members agree",
-    "majority": "a majority agrees",
-    "finished": "the job is finished",
-    "rounds": "the rounds have run",
-    "budget": "the budget is spent",
-    "members": "all members dropped out",
-    "user": "you stopped it",
-    "error": "it cannot go on",
-}
+_WHY = {"coverage": "every key is done", "members": "all dropped out"}
 
 
 def exit_status(state: SwarmState) -> int:
@@ -148,9 +138,9 @@ def _absences(state: SwarmState) -> Iterator[str]:
 
 def _account(state: SwarmState, now: float) -> str:
     stopped_by = state.ended.stopped_by if state.ended else "user"
-    why = _WHY[stopped_by]
+    why = _WHY.get(stopped_by)
     if exit_status(state) == 3 and stopped_by in ("rounds", "finished"):
-        why = "it reached a cap"
+        why = "a cap, with the job not done"
     if exit_status(state) == 1 and stopped_by in ("rounds", "finished"):
         why = "members failed"
     figures = [
@@ -160,4 +150,5 @@ def _account(state: SwarmState, now: float) -> str:
         f"{state.usage.tokens_text} tokens",
         *([state.usage.cost_text] if state.usage.cost_usd is not None else []),
     ]
-    return f"{' · '.join(figures)} · stopped by {stopped_by}: {why}"
+    ending = "finished" if stopped_by == "finished" else f"stopped by {stopped_by}"
+    return " · ".join([*figures, f"{ending}: {why}" if why else ending])

@@ -42,11 +42,19 @@ class Conductor:
         self._workspace = workspace
         self._flags = flags
         self._clock = clock
+        self._is_open = asyncio.Event()
         self._files = FileIndex()
         self._indexed_at = 0.0
         self._history: list[str] = user_state.recall("history", workspace) or []
 
     async def open(self, resume: str | None) -> None:
+        self._is_open.clear()
+        try:
+            await self._open(resume)
+        finally:
+            self._is_open.set()
+
+    async def _open(self, resume: str | None) -> None:
         """If the new session cannot be opened, the old one stays, unless it is the same one."""
         if self.controls and self.controls.view.session.id == resume:
             await self.close()
@@ -59,6 +67,9 @@ class Conductor:
         except BaseException:
             await session.close()
             raise
+        farewell = (
+            self.farewell() if self.controls and self.controls.view.session.id != resume else ""
+        )
         await self.close()
         screen, stage = self._screen, Stage(session, keymap)
         view = SessionView(screen, stage, self.open)
@@ -71,6 +82,8 @@ class Conductor:
         await screen.stage_area.remove_children()
         await screen.stage_area.mount(stage)
         self._greet(controls, is_new=resume is None)
+        if farewell:
+            view.say(farewell)
         session.subscribe(view.on_event)
         session.adopt()
         view.frames.now()
@@ -135,9 +148,15 @@ class Conductor:
         if typed and self._history[-1:] != [typed]:
             self._screen.prompt.past.append(typed)
             self._history.append(self.controls.view.session.log.mask(typed))
-        self._screen.run_worker(self._run(self.controls.view, line, typed))
+        self._screen.run_worker(self._run(line, typed))
 
-    async def _run(self, view: SessionView, line: str, typed: str) -> None:
+    async def _run(self, line: str, typed: str) -> None:
+        while (
+            not self._is_open.is_set()
+        ):  # A line typed straight after /new is for the new session.
+            await self._is_open.wait()
+        assert self.controls
+        view = self.controls.view
         try:
             await run_line(Context(view.session, view), line)
         except (SwarmError, OSError) as error:
@@ -147,11 +166,31 @@ class Conductor:
         if self.controls:
             self.controls.view.frames.now()
 
+    def farewell(self) -> str:
+        """How to get back to what the open session leaves unfinished, if it leaves anything."""
+        if self.controls is None:
+            return ""
+        session = self.controls.view.session
+        state = session.state
+        is_unfinished = (
+            state.teams.unfinished
+            or state.teams.jobs
+            or state.owes_answer
+            or session.swarms.running
+        )
+        left = ["unfinished work"] * bool(is_unfinished) + ["unapplied changes"] * bool(
+            session.runtime.worktrees.names()
+        )
+        return (
+            f"A session has {' and '.join(left)}. To reopen it: swarm-tui --resume {session.id}"
+            * bool(left)
+        )
+
     def palette(self) -> Iterator[SystemCommand]:
         for command in COMMANDS.values():
             name = f"/{command.name}"
             pick = (
-                partial(self._screen.prompt.put, f"{name} ")
+                partial(self._screen.prompt.put_over_draft, f"{name} ")
                 if command.needs_argument
                 else partial(self.control, "run", name)
             )

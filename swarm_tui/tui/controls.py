@@ -60,7 +60,7 @@ class Controls:
             self._prompt.suggestions.offer()
         elif stage.question_feed:
             stage.put_away = {question.id for question in self._session.runtime.approvals.questions}
-        elif stage.reading.is_searching:
+        elif stage.reading.is_searching or self._prompt.text.startswith("/find"):
             stage.reading.find("")
             if self._prompt.text.startswith("/find"):
                 self._prompt.put("")
@@ -73,8 +73,7 @@ class Controls:
         if self._prompt.selected_text:
             self._prompt.app.copy_to_clipboard(self._prompt.selected_text)
         elif self._prompt.text:
-            self._prompt.past.append(self._prompt.text)
-            self._prompt.put("")
+            self._prompt.put_over_draft("")
         elif not self._session.stop_all():
             raise UsageError(
                 f"Nothing is running. To leave, press {self._stage.keymap.keys('quit')[0]}."
@@ -126,7 +125,7 @@ class Controls:
         if isinstance(feed := self._stage.page_feed, ChangesFeed):
             line = f"/{verb} {feed.names[number]}"
             # A stray click must not throw work away, so that one is only made ready.
-            (self._prompt.put if verb == "discard" else self.run)(line)
+            (self._prompt.put_over_draft if verb == "discard" else self.run)(line)
 
     def filter_kind(self, number: int) -> None:
         self.run(f"/board {FILTERS[number]}")
@@ -150,15 +149,14 @@ class Controls:
         self._prompt.accept(index)
 
     def use_example(self, number: int) -> None:
-        self._prompt.put(self.examples[number])
+        self._prompt.put_over_draft(self.examples[number])
 
     def begin_post(self) -> None:
         self._prompt.put(f"/post {self._prompt.text}")
 
     def begin_find(self) -> None:
         if not self._prompt.text.startswith("/find"):
-            self._prompt.past += [self._prompt.text] * bool(self._prompt.text)
-            self._prompt.put("/find ")
+            self._prompt.put_over_draft("/find ")
 
     def open_palette(self) -> None:
         self._prompt.app.action_command_palette()

@@ -12,6 +12,7 @@ from textual.drivers.linux_driver import LinuxDriver
 
 POLL_SECONDS = 0.1
 STDOUT = 1
+ALT_ENTER = "\x1b\r"
 
 
 class _Forgiving(io.FileIO):
@@ -32,7 +33,12 @@ class TerminalDriver(LinuxDriver):
     def run_input_thread(self) -> None:
         """Textual's own loop notices a lone esc only at its next poll, whatever ESCDELAY says."""
         parser, decode = XTermParser(), getincrementaldecoder("utf-8")("replace").decode
-        wait = POLL_SECONDS
+        wait, is_typed_ahead = POLL_SECONDS, True
+        # Keys read before the prompt has the focus would go nowhere. The terminal keeps them.
+        while not (self._app.screen_stack and self._app.focused) and not self.exit_event.wait(
+            0.002
+        ):
+            pass
         while not self.exit_event.is_set():
             is_readable = select.select([self.fileno], [], [], wait)[0]
             try:
@@ -42,6 +48,8 @@ class TerminalDriver(LinuxDriver):
             if is_readable and not data:
                 return  # The terminal has gone, and SIGHUP is on its way.
             wait = ESCAPE_DELAY if data.endswith(b"\x1b") else POLL_SECONDS
-            text = decode(data)
+            # Until we took over, the terminal turned enter into a line feed.
+            text = decode(data.replace(b"\n", b"\r") if is_typed_ahead else data)
+            text, is_typed_ahead = text.replace(ALT_ENTER, "\n"), False
             for message in (*(parser.feed(text) if text else ()), *parser.tick()):
                 self.process_message(message)

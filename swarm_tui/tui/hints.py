@@ -17,7 +17,7 @@ def placeholder(stage: Stage) -> str:
     return "Ask the orchestrator, or type / for commands"
 
 
-def hints(stage: Stage) -> Iterator[Hint]:
+def hints(stage: Stage, *, is_prompt_covered: bool) -> Iterator[Hint]:
     def hint(name: str, label: str) -> Hint:
         return stage.keymap.label(name), label, KEYS[name].action
 
@@ -25,7 +25,7 @@ def hints(stage: Stage) -> Iterator[Hint]:
     has_members = len(state.agents.by_id) > 1
     if stage.put_away and not stage.question_feed:
         yield hint("allow-once", f"show {counted(len(stage.put_away), 'request')}")
-    if stage.question_feed or stage.page_feed or stage.reading.is_searching:
+    if is_prompt_covered or stage.question_feed or stage.page_feed or stage.reading.is_searching:
         yield hint("back", "later" if stage.question_feed else "close")
         if session.is_busy:
             yield hint("stop-all", "stop all")
@@ -47,10 +47,10 @@ def hints(stage: Stage) -> Iterator[Hint]:
         yield hint("board", "board")
     if stage.panes.display:
         yield hint("zoom", "unzoom" if stage.is_zoomed else "zoom")
-        if (count := len(stage.members_of_this_run())) > stage.panes.page_size:
-            yield hint(
-                "next-page", f"next of {counted(-(-count // stage.panes.page_size), 'page')}"
-            )
+        ids, size = [agent.id for agent in stage.members_of_this_run()], stage.panes.page_size
+        if len(ids) > size:
+            page = ids.index(stage.selected) // size + 1 if stage.selected in ids else 1
+            yield hint("next-page", f"page {page}/{-(-len(ids) // size)}")
     yield hint("help", "help")
     if has_members:
         yield hint("timeline", "timeline")

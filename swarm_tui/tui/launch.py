@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -34,4 +35,7 @@ async def _run(workspace: Path, flags: Mapping[str, Any], resume: str | None) ->
         loop.add_signal_handler(number, partial(app.exit, return_code=130))
     if error := await app.run_async():
         raise error
+    if app.conductor and (farewell := app.conductor.farewell()):
+        with suppress(OSError):  # The terminal may be gone.
+            os.write(2, f"{farewell}\n".encode())
     return app.return_code or 0

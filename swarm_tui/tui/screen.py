@@ -31,6 +31,7 @@ class MainScreen(Screen[None]):
         self.prompt = Prompt(Suggestions())
         self.footer = Footer(id="footer")
         self._control = control
+        self._had_suggestions = False
 
     def compose(self) -> ComposeResult:
         yield self.header
@@ -46,6 +47,9 @@ class MainScreen(Screen[None]):
         self._control("submit", message.text)
 
     def on_text_area_changed(self) -> None:
+        if self._had_suggestions != (has_now := bool(self.prompt.suggestions.options)):
+            self._had_suggestions = has_now
+            self._control("redraw")
         if self.message_line.error and self.prompt.is_edited:
             self.message_line.error = ""
             self.message_line.update()

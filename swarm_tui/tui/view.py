@@ -12,7 +12,7 @@ from swarm_tui.tui import frames
 from swarm_tui.tui.chooser import Chooser
 from swarm_tui.tui.drawing import blocks
 from swarm_tui.tui.feeds.conversation import Conversation
-from swarm_tui.tui.feeds.pages import ChangesFeed, Timeline
+from swarm_tui.tui.feeds.pages import ChangesFeed, Page, Timeline
 from swarm_tui.tui.hints import hints, placeholder
 from swarm_tui.tui.screen import MainScreen
 from swarm_tui.tui.stage import Stage
@@ -63,7 +63,9 @@ class SessionView:
         screen.message_line.progress = (progress.label, progress.fraction) if progress else None
         screen.message_line.alarm = session.log.failure or ""
         screen.message_line.update()
-        screen.footer.hints = list(hints(self.stage))
+        screen.footer.hints = list(
+            hints(self.stage, is_prompt_covered=bool(screen.prompt.suggestions.options))
+        )
         screen.footer.redraw()
         screen.header.redraw()
         if screen.prompt.placeholder != (wanted := placeholder(self.stage)):
@@ -76,10 +78,15 @@ class SessionView:
         self.mention_changes()
 
     def mention_changes(self) -> None:
-        names = self.session.runtime.worktrees.names()
+        if self.session.runtime.worktrees.names():
+            self.stage.run_worker(self._mention_changes(), exclusive=True, exit_on_error=False)
+
+    async def _mention_changes(self) -> None:
+        names = [changes.name for changes in await self.session.review.changes()]
         if set(names) - set(self._known_changes):
             text = f"The changes of {some_of(names)} are not in your files yet. See /diff, then /apply."
             self.stage.chat.feed.add(blocks.plain(text, "warning", "± "), reveal=False)
+            self.frames.now()
         self._known_changes = names
 
     def _ring(self) -> None:
@@ -98,6 +105,13 @@ class SessionView:
     def opened_member(self) -> str | None:
         return self.stage.opened_member
 
+    @property
+    def member_in_view(self) -> str | None:
+        feed = self.stage.page_feed
+        if isinstance(feed, ChangesFeed) and len(feed.names) == 1:
+            return feed.names[0]
+        return self.opened_member
+
     def _print(self, shown: Sequence[blocks.Block]) -> None:
         if not self.opened_member:
             self.stage.page_feed = None
@@ -110,6 +124,14 @@ class SessionView:
     def show(self, *listings: Listing) -> None:
         self.stage.is_chat_wanted = True
         self._print([block for listing in listings for block in _listed(listing)][:-1])
+
+    def show_page(self, title: str, *listings: Listing) -> None:
+        self.stage.page_feed = Page(
+            title, [block for listing in listings for block in _listed(listing)]
+        )
+
+    def close_page(self) -> None:
+        self.stage.page_feed = None
 
     def show_changes(self, changes: Sequence[Changes]) -> None:
         self.stage.page_feed = ChangesFeed(changes)
@@ -175,17 +197,18 @@ class SessionView:
         self.screen.app.theme = f"swarm-{name}"
 
     def question_in_view(self) -> int | None:
+        self.stage.put_away.clear()
         return feed.question.id if (feed := self.stage.question_feed) else None
 
     def key_listing(self) -> Listing:
         return Listing("Keys", ("key", "does", "keymap name"), self.stage.keymap.rows())
 
     async def choose(
-        self, title: str, options: Sequence[tuple[str, str]], detail: str = ""
+        self, title: str, options: Sequence[tuple[str, str]], detail: str = "", current: str = ""
     ) -> str | None:
         self.frames.now()
         return await self.screen.app.push_screen_wait(
-            Chooser(title, options, detail, self.screen.prompt)
+            Chooser(title, options, detail, current, self.screen)
         )
 
     async def switch_session(self, resume: str | None) -> None:

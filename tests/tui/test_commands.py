@@ -80,8 +80,12 @@ async def test_the_budget_pauses_and_can_be_raised_by_key_or_command(app, server
         await user.sees("Paused at the budget")
         await user.enters("/budget 200 tokens")
         await user.sees("220 of 200 tokens")
+        await user.sees("with 200 tokens more")
         await user.presses("ctrl+y")
         await user.sees("the end")
+        await user.waits_for_rest()
+        await user.enters("again")
+        assert user.session.state.spending.token_limit == 200
 
 
 async def test_steps_and_chains(app, server):
@@ -118,7 +122,7 @@ async def test_the_listings(app, server):
         }.items():
             await user.enters(line)
             await user.sees(shown)
-        await user.presses("f1", "ctrl+end")
+        await user.presses("ctrl+end")
         await user.sees("allow-once")
 
 
@@ -213,3 +217,43 @@ async def test_a_wrong_setting_ends_the_app_with_its_cause(workspace):
     async with app.run_test():
         await app.workers.wait_for_complete()
     assert "Did you mean help" in str(app.return_value)
+
+
+async def test_a_line_straight_after_new_goes_to_the_new_session(app, server):
+    async with app() as user:
+        for line in ("/new", "/new", "hello"):
+            user.app.conductor.control("submit", line)
+        await user.sees("❯ hello", " ok ")
+
+
+async def test_a_bare_apply_takes_only_the_diff_in_view(app, server, workspace):
+    server.plays(
+        orchestrator=[[spawn("worker")] * 2, COLLECT],
+        others=lambda seen: "ok" if seen.number else write(seen.agent),
+    )
+    async with app(mode="unsafe") as user:
+        await user.enters("go")
+        await user.sees("not in your files yet")
+        await user.enters("/diff worker-2")
+        await user.sees("Not applied")
+        await user.enters("/apply")
+        await user.sees("Applied 1 file")
+        await user.enters("/new")
+        await user.sees("has unapplied changes")
+    assert [path.name for path in workspace.glob("worker-*")] == ["worker-2"]
+
+
+async def test_esc_leaves_help_and_find_and_only_the_stop_key_works_through_a_dialog(app, server):
+    server.script = lambda seen: HANG
+    async with app() as user:
+        await user.enters("/swarm go")
+        await user.presses("f1")
+        await user.sees("Commands")
+        await user.presses("escape", "ctrl+f", "escape")
+        await user.enters("/mode")
+        await user.sees("Choose a mode")
+        assert not user.session.state.halted
+        await user.presses("f10")
+        await server.until(lambda: not server.open)
+        await user.presses("enter")
+        await user.sees("The mode is ask")

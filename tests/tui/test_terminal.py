@@ -76,8 +76,7 @@ def test_a_lone_esc_stops_everything_and_no_color_is_respected(server, workspace
     monkeypatch.setenv("COLORTERM", "truecolor")
     server.script = lambda seen: HANG
     terminal = Terminal(workspace, *at(server))
-    terminal.read_until(b"budget")
-    terminal.type(b"/swarm go\r")
+    terminal.type(b"/swarm go\r")  # Before the app has started.
     terminal.read_until(b"3 running")
     terminal.drain()
     server.wait_until(lambda: server.open.total() == 3)

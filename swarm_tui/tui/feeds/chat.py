@@ -10,7 +10,7 @@ from swarm_tui.records import Step, SwarmPlan
 from swarm_tui.session.state import SessionState
 from swarm_tui.swarm.report import result_section
 from swarm_tui.swarm.state import SwarmState
-from swarm_tui.text import counted, one_line
+from swarm_tui.text import counted, one_line, some_of
 from swarm_tui.tui.drawing.blocks import BLANK, Block, Plain, plain, prose
 from swarm_tui.tui.drawing.look import Look
 from swarm_tui.tui.drawing.rows import row
@@ -25,7 +25,7 @@ class ChatFeed(Conversation):
         super().__init__(state.orchestrator)
         self._state = state
         self._hint = Plain(
-            f"Results appear here as they land. {split_key} shows the members at work.", "muted"
+            f"Results appear here as they land. {split_key} toggles the members' panes.", "muted"
         )
         self._greeting: Sequence[Block] = ()
         self._swarm: SwarmState | None = None
@@ -63,6 +63,10 @@ class ChatFeed(Conversation):
                 return plain(event.text, *_NOTICES[event.level])
             case ev.SwarmStarted():
                 return _swarm_opening(event.plan)
+            case ev.TaskCreated():
+                return plain(
+                    f"/step {event.member}: {event.description}", "text", "❯ ", "bold", "surface"
+                )
             case ev.StepAdded():
                 return _step(event.step)
         return super().blocks_for(event)
@@ -81,7 +85,9 @@ def _swarm_opening(plan: SwarmPlan) -> list[Block]:
     facts = [
         counted(len(plan.members), "member"),
         counted(len(plan.keys), "key") * bool(plan.keys),
+        ("dealt" if plan.deal else f"hold {plan.hold or 'any number'}") * plan.has_claims,
         f"until {plan.until}" * bool(plan.until),
+        some_of(plan.choices),
         f"up to {counted(plan.rounds, 'round')}" if plan.on_board else "a fan-out, with no board",
     ]
     return [

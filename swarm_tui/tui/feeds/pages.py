@@ -1,4 +1,4 @@
-"""Pages that open over the chat: members' changes, and the timeline."""
+"""Pages that open over the chat: help, members' changes and the timeline."""
 
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
@@ -25,7 +25,18 @@ _STROKES = {
     "pending": "·",
     "waiting": "·",
 }
-_FIGURES_WIDTH = 24
+_FIGURES_WIDTH = 26
+
+
+class Page(Feed):
+    starts_at_top = True
+
+    def __init__(self, title: str, blocks: Sequence[Block]) -> None:
+        super().__init__(blocks)
+        self._title = title
+
+    def header(self, width: int, look: Look, *, has_keys: bool) -> list[Strip]:
+        return [title_bar(self._title, [_CLOSE], width, look, look.raised)]
 
 
 class ChangesFeed(Feed):
@@ -88,7 +99,7 @@ class Timeline(Feed):
         ]
         cost = agent.usage.cost_text if agent.usage.cost_usd is not None else ""
         numbers = (
-            f"{short_duration(agent.elapsed(time())):>7}{agent.usage.tokens_text:>8}{cost:>8} "
+            f"{short_duration(agent.elapsed(time())):>7}{agent.usage.tokens_text:>8}{cost:>10} "
         )
         return [row(spans, width, look.style(), [(numbers, look.style(look.muted))])]
 

@@ -26,7 +26,7 @@ _COUNTED = {
 }
 
 
-def summary_line(members: Sequence[AgentState]) -> str:
+def summary_line(members: Sequence[AgentState], width: int) -> str:
     counts = Counter(agent.status for agent in members)
     usage = sum((agent.usage for agent in members if agent.usage.input_tokens), Usage())
     parts = [
@@ -36,7 +36,10 @@ def summary_line(members: Sequence[AgentState]) -> str:
         *(f"{count} {word}" for status, count in counts.items() if (word := _COUNTED.get(status))),
         f"{usage.tokens_text} tokens total",
     ]
-    return " · ".join(parts + [usage.cost_text] * (usage.cost_usd is not None))
+    parts += [usage.cost_text] * (usage.cost_usd is not None)
+    while len(parts) > 3 and len(" · ".join(parts)) > width:
+        del parts[-1]  # Half a number would mislead, and the header has the totals too.
+    return " · ".join(parts)
 
 
 class Cards(Canvas):
@@ -92,7 +95,12 @@ class Cards(Canvas):
             span = f"{start + 1}–{start + shown}"
             links += [(" ‹ ", "turn_page(-1)"), (span, ""), (" › ", "turn_page(1)")]
         right = [(text, look.style(look.accent, on, click=click)) for text, click in links]
-        left = [(f" {summary_line(self._members)}", look.style(on=on, click="toggle('cards')"))]
+        left = [
+            (
+                f" {summary_line(self._members, width - width_of(right) - 1)}",
+                look.style(on=on, click="toggle('cards')"),
+            )
+        ]
         return row(left, width, look.style(on=on), right)
 
     def _card(self, agent: AgentState, width: int) -> tuple[object, list[Strip]]:

@@ -40,6 +40,11 @@ class Prompt(TextArea):
         self.load_text(text)
         self.move_cursor(self.document.end)
 
+    def put_over_draft(self, text: str) -> None:
+        """What was there can be had back with the up key."""
+        self.past += [self.text] * bool(self.text.strip())
+        self.put(text)
+
     def accept(self, index: int) -> None:
         suggestions, (line, column) = self.suggestions, self.cursor_location
         text = printable(suggestions.options[index][0])
