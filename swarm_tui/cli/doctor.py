@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 from urllib.request import getproxies
 
 from swarm_tui.agents.roster import Roster
+from swarm_tui.cli.headless import print_json
 from swarm_tui.errors import SwarmError
 from swarm_tui.models.local.fetch import stored_path
 from swarm_tui.models.names import LOCAL, Embedded, Remote, locate
@@ -25,10 +26,13 @@ from swarm_tui.workspace.sandbox import sandbox_problem
 Finding = tuple[Literal["ok", "note", "FAIL"], str, str]
 
 
-def examine(workspace: Path, flags: Mapping[str, Any]) -> int:
+def examine(workspace: Path, flags: Mapping[str, Any], *, as_json: bool) -> int:
     findings = [*_configuration(workspace, flags), *_programs(), _terminal()]
     for grade, subject, text in findings:
-        print(f"{grade:<5} {subject:<9} {one_line(text, 600)}")
+        if as_json:
+            print_json({"type": "check", "subject": subject, "grade": grade.lower(), "text": text})
+        else:
+            print(f"{grade:<5} {subject:<9} {one_line(text, 600)}")
     return int(any(grade == "FAIL" for grade, _, _ in findings))
 
 

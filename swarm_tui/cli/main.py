@@ -253,11 +253,13 @@ def trust(yes: Annotated[bool, Option("--yes", help="Do not ask.")] = False) -> 
 
 
 @app.command()
-def doctor(context: typer.Context, model: Model = None, base_url: BaseUrl = None) -> None:
+def doctor(
+    context: typer.Context, model: Model = None, base_url: BaseUrl = None, json: Json = False
+) -> None:
     """Check the model, the sandbox, git and the terminal."""
     from swarm_tui.cli.doctor import examine
 
-    raise typer.Exit(examine(Path.cwd(), _settings(context)))
+    raise typer.Exit(examine(Path.cwd(), _settings(context), as_json=json))
 
 
 def _fail(message: str, status: int) -> int:

@@ -86,23 +86,13 @@ class Session:
             for agent in agents.by_id.values():
                 if agent.status in BUSY:
                     self.log.emit(ev.TurnEnded(agent.id, "stopped", at=agent.active_at))
-            self.set_budget(**self._raised_budget() | flags.get("budget", {}))
+            self.set_budget(**flags.get("budget", {}))
             if "model" in flags:
                 self.set_model(flags["model"])
         for warning in self.opened.warnings:
             self.log.emit(ev.Noticed(warning, "warning"))
         self.subscribe(self._inbox_files.on_event)
         self._inbox_files.refresh(*self.state.teams.inboxes)
-
-    def _raised_budget(self) -> dict[str, Any]:
-        """What the config or the environment now allows, beyond what the run had."""
-        budget, spending = self.settings.budget, self.state.spending
-        had = {"usd": spending.usd_limit, "tokens": spending.token_limit}
-        return {
-            unit: now
-            for unit, now in budget.model_dump(exclude_unset=True).items()
-            if now > had[unit]
-        }
 
     def subscribe(self, listener: Listener) -> None:
         self.log.listeners.append(listener)

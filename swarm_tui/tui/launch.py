@@ -21,8 +21,8 @@ def launch(workspace: Path, flags: Mapping[str, Any], resume: str | None) -> int
 
 
 def tune_interpreter() -> None:
-    # Most of what is allocated is the session, and stays.
-    gc.set_threshold(20_000)
+    # Most of what is allocated is the session, and stays. Walking all of it would make a key wait.
+    gc.set_threshold(10_000, 1, 1000)
     # Threads load code and list files; a key press should not wait long for one of them.
     sys.setswitchinterval(0.001)
 
