@@ -15,7 +15,8 @@ def _fence(text: str, shortest: int) -> str:
 def literal(text: str) -> str:
     """A name, key or answer as inline code."""
     line = " ".join(printable(text).splitlines())
-    fence, pad = _fence(line, 1), " " * ("`" in line)
+    fence = _fence(line, 1)
+    pad = " " if "`" in line else ""
     return f"{fence}{pad}{line}{pad}{fence}"
 
 

@@ -69,14 +69,18 @@ class Usage(Struct, frozen=True):
         return self.total_tokens - self.cached_tokens
 
     @property
+    def estimate_mark(self) -> str:
+        return "~" if self.estimated else ""
+
+    @property
     def tokens_text(self) -> str:
-        return "~" * self.estimated + short_number(self.total_tokens)
+        return self.estimate_mark + short_number(self.total_tokens)
 
     @property
     def cost_text(self) -> str:
         if self.cost_usd is None:
             return "cost unknown"
-        return "~" * self.estimated + dollars(self.cost_usd) + "+" * bool(self.unpriced_tokens)
+        return self.estimate_mark + dollars(self.cost_usd) + ("+" if self.unpriced_tokens else "")
 
 
 def message_chars(message: Message) -> int:

@@ -58,7 +58,7 @@ class Spending:
             f"{short_number(self.run.budget_tokens)} of {short_number(self.token_limit)} tokens"
         )
         if self.run.cost_usd is None:
-            return f"{'~' * self.run.estimated}{tokens}, and no known cost against {dollars(self.usd_limit)}"
+            return f"{self.run.estimate_mark}{tokens}, and no known cost against {dollars(self.usd_limit)}"
         return f"{self.run.cost_text} of {dollars(self.usd_limit)} and {tokens}"
 
 

@@ -172,7 +172,8 @@ class Turn:
             self._tell(_ASK_AGAIN)
             return None
         # What arrives now gets an answer of its own, which must not replace this one.
-        self._answers += [text] * bool(text.strip())
+        if text.strip():
+            self._answers.append(text)
         self._role.before_ending()
         return None if self._agent.queued else Outcome("done", "\n\n".join(self._answers))
 

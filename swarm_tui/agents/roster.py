@@ -80,9 +80,8 @@ class Roster:
         notes = [f"left out: {', '.join(lacking)}"] if lacking else []
         model = definition.model
         if model and not self._is_a_model(model):
-            notes += [f"inherits the model: {model} is not in modelAliases"] * (
-                model.lower() != "inherit"
-            )
+            if model.lower() != "inherit":
+                notes.append(f"inherits the model: {model} is not in modelAliases")
             model = None
         kept = tuple(dict.fromkeys(filter(None, tools.values())))
         definition = replace(definition, name=name, tools=kept, model=model)

@@ -33,7 +33,7 @@ async def model(context: Context, argument: str) -> None:
     session, name = context.session, argument
     if not name:
         offers = await asyncio.to_thread(find_models, session.settings)
-        now = f"Now: {session.state.orchestrator.model}. " * session.has_model
+        now = f"Now: {session.state.orchestrator.model}. " if session.has_model else ""
         detail = f"{now}For any other, type /model PROVIDER:NAME."
         name = (
             await context.view.choose("Choose a model", [(o.model, o.why) for o in offers], detail)

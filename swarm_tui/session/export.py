@@ -71,7 +71,7 @@ def _spend_table(created: dict[str, ev.AgentCreated], usage: dict[str, Usage]) -
     rows = [(name, literal(created[name].model).replace("|", "/"), u) for name, u in usage.items()]
     for name, model, spent in [*rows, ("total", "", sum(usage.values(), Usage()))]:
         tokens = (spent.input_tokens, spent.cached_tokens, spent.output_tokens)
-        cells = " | ".join(f"{'~' * spent.estimated}{count:,}" for count in tokens)
+        cells = " | ".join(f"{spent.estimate_mark}{count:,}" for count in tokens)
         yield f"| {name} | {model} | {cells} | {spent.cost_text} |"
 
 

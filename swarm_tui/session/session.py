@@ -268,7 +268,8 @@ class Session:
                 self.teams.follow_up(member)
                 if (task := self.state.teams.latest[member]).origin == "step":
                     self.steps.follow(task)
-                continued += [f"{member} as {task.id}"] * (task.origin == "continue")
+                if task.origin == "continue":
+                    continued.append(f"{member} as {task.id}")
         if continued:
             text = f"The user has continued {', '.join(continued)}. Do not spawn them again."
             self.log.emit(ev.Told(ORCHESTRATOR, text, "engine"))

@@ -57,10 +57,9 @@ class Unattended:
             state = session.state
             if state.halted and state.halted.by == "budget" and state.spending.fraction >= 1:
                 return
-            for model in {
-                a.model for a in state.agents.by_id.values() if a.ending != "done" and a.history
-            }:
-                session.runtime.models.check(model)
+            for agent in state.agents.by_id.values():
+                if agent.ending != "done" and agent.history:
+                    session.runtime.models.check(agent.model)
             session.swarms.use_rule(until)
             session.adopt()
             session.go_on(_cut_short(session), with_chat=True)
@@ -121,11 +120,12 @@ class Unattended:
         if jobs := session.state.teams.jobs:
             reopen = f"swarm-tui --resume {session.id}"
             notes.append(f"{counted(len(jobs), 'schedule')} will run while this is open: {reopen}")
-        if result.stopped_by in ("user", "budget"):
-            more = " with a higher --budget-usd or --budget-tokens" * (
-                result.stopped_by == "budget"
+        if result.stopped_by == "user":
+            notes.append(f"To go on: swarm-tui resume {session.id}")
+        elif result.stopped_by == "budget":
+            notes.append(
+                f"To go on, raise --budget-usd or --budget-tokens on: swarm-tui resume {session.id}"
             )
-            notes.append(f"To go on, run `swarm-tui resume {session.id}`{more}.")
         output = "\n\n".join(filter(None, [result.output, "\n".join(notes)]))
         return replace(result, output=output, unapplied={c.name: str(c.folder) for c in left})
 
@@ -164,10 +164,8 @@ def _result(session: Session, *, is_cut_off: bool) -> Result:
     if state.swarm and state.run and state.run.kind == "swarm":
         return swarm_result(state.swarm, session.id, time())
     agent = state.orchestrator
-    ending, output = (
-        agent.ending,
-        "\n\n".join(dict.fromkeys(session.chat.answers)) or agent.last_text,
-    )
+    ending = agent.ending
+    output = "\n\n".join(dict.fromkeys(session.chat.answers)) or agent.last_text
     if state.run and state.run.kind == "step":
         ending, output = "done", state.steps[-1].text if state.steps else ""
     if is_cut_off or state.halted:

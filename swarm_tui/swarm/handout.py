@@ -18,8 +18,10 @@ def brief(plan: SwarmPlan, *, has_board: bool) -> str:
     """The same bytes for every member, so that a provider can cache them."""
     parts = [f"Goal: {plan.goal}"]
     if not has_board:
-        parts += [f"Keys: {', '.join(plan.keys)}"] * bool(plan.keys)
-        parts += [f"Answer with one of: {', '.join(plan.choices)}"] * bool(plan.choices)
+        if plan.keys:
+            parts.append(f"Keys: {', '.join(plan.keys)}")
+        if plan.choices:
+            parts.append(f"Answer with one of: {', '.join(plan.choices)}")
     elif plan.has_claims:
         getting = "You are dealt keys" if plan.deal else "Take keys with board_take"
         parts.append(f"{getting}. For each, do the work, then board_post a result with its key.")

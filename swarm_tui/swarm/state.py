@@ -96,7 +96,8 @@ class SwarmState:
                 if event.ending == "done":
                     agents[member].set_status("waiting", event.at)
                     said = self.answers.setdefault(member, [])
-                    said += [event.text] * (bool(event.text.strip()) and event.text not in said)
+                    if event.text.strip() and event.text not in said:
+                        said.append(event.text)
             case ev.MemberLeft():
                 self._remove(event.member, event.why)
                 status: Status = "stopped" if event.why == "stopped" else "failed"

@@ -54,7 +54,11 @@ def mail_tools(mailroom: Mailroom, agents: Agents, on_sent: Callable[[], None]) 
         total = len(mails)
         while mails and mails[0].read and sum(len(m.body) + 200 for m in mails) > MAX_OUTPUT_CHARS:
             del mails[0]
-        note = f"\n[{total - len(mails)} older, read messages are left out.]" * (len(mails) < total)
+        note = (
+            f"\n[{total - len(mails)} older, read messages are left out.]"
+            if len(mails) < total
+            else ""
+        )
         return ToolOutput(wire_json.encode(mails).decode() + note)
 
     return [tool("swarm_send", send), tool("swarm_inbox", inbox)]

@@ -62,12 +62,14 @@ class Orchestrator(Role):
         candidates = [*self._swarm_tools(), *await self._runtime.mcp.all_tools()]
         specs = {found.spec.name: found.spec.description for found in candidates}
         if not (names := _best_matches(arguments.query, specs)):
-            why = " There are no swarms in spec-draft mode." * (not self._swarm_tools())
+            why = " There are no swarms in spec-draft mode." if not self._swarm_tools() else ""
             return ToolOutput(f"Nothing matches.{why} There are: {some_of(specs, 100) or 'none'}.")
         self._runtime.log.emit(ev.ToolsLoaded(tuple(names)))
         lines = [f"{name}: {one_line(specs[name], 100)}" for name in names]
         others = some_of([name for name in specs if name not in self._state.loaded_tools], 100)
-        return ToolOutput("\n".join(["Loaded:", *lines, *[f"Not loaded: {others}"] * bool(others)]))
+        return ToolOutput(
+            "\n".join(["Loaded:", *lines, *([f"Not loaded: {others}"] if others else [])])
+        )
 
     @property
     def has_news(self) -> bool:
@@ -100,7 +102,9 @@ def _best_matches(query: str, descriptions: dict[str, str]) -> list[str]:
     words = [word.removesuffix("s") for word in re.findall(r"[a-z0-9_]{3,}", query.lower())]
     scores = {}
     for name, description in descriptions.items():
-        about = description.lower() + " team agent member delegate" * name.startswith("swarm_")
+        about = description.lower() + (
+            " team agent member delegate" if name.startswith("swarm_") else ""
+        )
         scores[name] = sum(3 * (word in name.lower()) + (word in about) for word in words)
     matching = [name for name, score in scores.items() if score or not words]
     return sorted(matching, key=lambda name: -scores[name])[:MAX_FOUND]

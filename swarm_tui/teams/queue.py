@@ -94,8 +94,8 @@ class TaskQueue:
             self.stop(task, outcome.text)
             return
         last_words = self._runtime.agents[task.member].last_text
-        so_far = f"\nIts last words:\n{last_words}" * (
-            outcome.ending != "done" and bool(last_words)
+        so_far = (
+            f"\nIts last words:\n{last_words}" if outcome.ending != "done" and last_words else ""
         )
         result = outcome.text + so_far + await self._note_on_changes(task)
         self._move(task, "done" if outcome.ending == "done" else "failed", result)

@@ -32,7 +32,7 @@ def status_table(tasks: list[Task], agents: Agents) -> str:
     ended = [task.id for task in tasks if task.ended_at]
     left_out = set(ended[: max(0, len(tasks) - MAX_ROWS)])
     lines = [status_line(task, agents) for task in tasks if task.id not in left_out]
-    return "\n".join([f"[{len(left_out)} older tasks are left out.]"] * bool(left_out) + lines)
+    return "\n".join(([f"[{len(left_out)} older tasks are left out.]"] if left_out else []) + lines)
 
 
 def result_page(task: Task, offset: int, room: int = MAX_RESULT_CHARS) -> str:

@@ -47,9 +47,11 @@ class Schedules:
             raise Refusal("max_runs must be 1 or more, or left out for no bound.")
         if len(self._jobs) >= MAX_JOBS:
             raise Refusal(f"There are already {MAX_JOBS} schedules. Cancel one first.")
+        definition = self._teams.runtime.roster.get(new.agent_type)
+        self._teams.runtime.model_for(definition)
         schedule = Schedule(
             f"job-{self._teams.state.jobs_added + 1}",
-            self._teams.runtime.roster.get(new.agent_type).name,
+            definition.name,
             new.task,
             team_name(new.team),
             every,

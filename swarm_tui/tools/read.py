@@ -96,7 +96,7 @@ async def ls(arguments: Ls, context: ToolContext) -> ToolOutput:
 
     def entries() -> list[str]:
         found = (entry for entry in os.scandir(folder) if entry.name not in OFF_LIMITS)
-        return sorted(entry.name + "/" * entry.is_dir() for entry in found)
+        return sorted(entry.name + ("/" if entry.is_dir() else "") for entry in found)
 
     return listed(await asyncio.to_thread(entries), "[The folder is empty.]")
 

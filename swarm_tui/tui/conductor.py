@@ -72,11 +72,13 @@ class Conductor:
         )
         await self.close()
         screen, stage = self._screen, Stage(session, keymap)
+        # A long chat takes a while to lay out, and nothing changes the state until `adopt`.
+        await asyncio.to_thread(stage.chat_feed.sync)
         view = SessionView(screen, stage, self.open)
         controls = self.controls = Controls(view, self._start, example_commands(self._files.paths))
         screen.header.session = session
         screen.prompt.completer = partial(self._complete, session)
-        screen.prompt.past = [*controls.examples[::-1] * (resume is None), *self._history]
+        screen.prompt.past = [*reversed(controls.examples), *self._history]
         screen.app.set_keymap(keymap.overrides)
         view.set_theme(session.settings.theme)
         await screen.stage_area.remove_children()
@@ -178,12 +180,13 @@ class Conductor:
             or state.owes_answer
             or session.swarms.running
         )
-        left = ["unfinished work"] * bool(is_unfinished) + ["unapplied changes"] * bool(
-            session.runtime.worktrees.names()
+        left = (["unfinished work"] if is_unfinished else []) + (
+            ["unapplied changes"] if session.runtime.worktrees.names() else []
         )
         return (
             f"A session has {' and '.join(left)}. To reopen it: swarm-tui --resume {session.id}"
-            * bool(left)
+            if left
+            else ""
         )
 
     def palette(self) -> Iterator[SystemCommand]:

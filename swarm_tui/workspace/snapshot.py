@@ -92,9 +92,9 @@ def _holds_dependencies(folder: Path) -> bool:
 def _few_files(top: Path, folder: str) -> list[str]:
     """Those of a small ignored folder, such as generated code. None of a large one."""
     found = list(islice((top / folder).rglob("*"), MAX_GENERATED_FILES // 5 + 1))
-    paths = [path.relative_to(top).as_posix() for path in found] * (
-        len(found) <= MAX_GENERATED_FILES // 5
-    )
+    if len(found) > MAX_GENERATED_FILES // 5:
+        return []
+    paths = [path.relative_to(top).as_posix() for path in found]
     return [p for p in paths if not (is_secret(p) or is_off_limits(p) or is_disposable(p))]
 
 

@@ -131,15 +131,16 @@ class Fold:
         color = {"running": look.warning, "failed": look.bad, "note": look.muted}.get(self.state)
         mark = {"running": "◌", "failed": "✗"}.get(self.state, "▾" if self.is_open else "▸")
         spans: list[Span] = [
-            (f" {mark} {name}{' ' * bool(subject)}", look.style(color or look.accent)),
-            (subject, muted if self.state == "note" else plain),
+            (f" {mark} {name}", look.style(color or look.accent)),
+            (f" {subject}".rstrip(), muted if self.state == "note" else plain),
         ]
         if self.state != "running" and not self.is_open:
             is_brief = len(lines) == 1 or self.state in ("failed", "note")
             spans.append(
                 (f"  {lines[0][:300] if is_brief else counted(len(lines), 'line')}", muted)
             )
-        shown = lines if self.is_open else lines[-LIVE_OUTPUT_LINES:] * (self.state == "running")
+        tail = lines[-LIVE_OUTPUT_LINES:] if self.state == "running" else []
+        shown = lines if self.is_open else tail
         bar = [("   │ ", look.style(look.faint))]
         rows = [row(spans, width - 1, plain).extend_cell_length(width, plain)]
         for line in self._argument_lines() if self.is_open else ():
@@ -174,8 +175,8 @@ class TableRow:
         if self.is_header:
             first = other = look.style(look.muted)
         cells = [[(cell, other if n else first)] for n, cell in enumerate(self.cells)]
-        return (
-            table_row(cells, widths, width, look) + [rule_row(widths, width, look)] * self.is_header
+        return table_row(cells, widths, width, look) + (
+            [rule_row(widths, width, look)] if self.is_header else []
         )
 
 
@@ -213,6 +214,6 @@ def patch(text: str) -> list[Block]:
         first_line, _, body = part.partition("\n")
         path = first_line.rpartition(" b/")[2]
         if text.startswith("diff --git "):
-            blocks += [BLANK] * bool(blocks) + [Plain(path, "accent", emphasis="bold")]
+            blocks += ([BLANK] if blocks else []) + [Plain(path, "accent", emphasis="bold")]
         blocks += [Diff(run, path) for run in line_runs(body)]
     return blocks

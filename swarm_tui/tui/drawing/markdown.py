@@ -163,7 +163,10 @@ def _table_rows(lines: tuple[str, ...], width: int, look: Look) -> list[Strip]:
     table = [
         [
             inline(
-                cell.strip().replace("\\|", "|"), look, "", "bold" * (has_header and number == 0)
+                cell.strip().replace("\\|", "|"),
+                look,
+                "",
+                "bold" if has_header and number == 0 else "",
             )
             for cell in re.split(r"(?<!\\)\|", line.strip().removeprefix("|").removesuffix("|"))
         ]
@@ -173,5 +176,5 @@ def _table_rows(lines: tuple[str, ...], width: int, look: Look) -> list[Strip]:
     natural = [max(width_of(cell or ()) for cell in column) for column in zip_longest(*table)]
     widths = column_widths(natural, width)
     head, *body = (table_row(cells, widths, width, look) for cells in table)
-    rule = [rule_row(widths, width, look)] * has_header
+    rule = [rule_row(widths, width, look)] if has_header else []
     return [*head, *rule, *(strip for rows in body for strip in rows)]

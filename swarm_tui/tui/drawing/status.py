@@ -23,7 +23,7 @@ _SIGNS: dict[Status, tuple[str, str, str]] = {
 
 def name_and_status(agent: AgentState, look: Look, on: str, click: str = "") -> list[Span]:
     sign, word, color = _SIGNS[agent.status]
-    emphasis = "bold reverse" * (agent.status == "asking")
+    emphasis = "bold reverse" if agent.status == "asking" else ""
     return [
         (agent.id, look.style(look.member(agent.number), on, emphasis="bold", click=click)),
         (" ", look.style(on=on, click=click)),

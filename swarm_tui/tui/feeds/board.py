@@ -44,12 +44,12 @@ class _PostBlock:
         color = _color(self.agents, post.sender, look)
         margin = [(" " * (3 if post.re else 1) + "▎", look.style(color))]
         head: list[Span] = [
-            ("↳ " * bool(post.re), muted),
+            ("↳ " if post.re else "", muted),
             (post.sender, look.style(color, emphasis="bold")),
             (f" {'vote' if post.vote is not None else post.kind} {post.id}", muted),
-            (f" re {post.re}" * bool(post.re), muted),
-            (f" ✉ private to {post.to}" * bool(post.to), look.style(look.warning)),
-            (f" ✓ {', '.join(post.finishes)}" * bool(post.finishes), look.style(look.good)),
+            (f" re {post.re}" if post.re else "", muted),
+            (f" ✉ private to {post.to}" if post.to else "", look.style(look.warning)),
+            (f" ✓ {', '.join(post.finishes)}" if post.finishes else "", look.style(look.good)),
         ]
         lines = [head, *(inline(line, look) for line in post.text.splitlines() if line.strip())]
         return [strip for line in lines for strip in hanging(margin, margin, line, width, plain)]
@@ -89,7 +89,7 @@ class BoardFeed(Feed):
 
     def _remark(self, event: ev.Event) -> Block | None:
         if isinstance(event, ev.RoundStarted):
-            sealed = ", sealed" * (event.round == 1 and self.swarm.plan.has_vote)
+            sealed = ", sealed" if event.round == 1 and self.swarm.plan.has_vote else ""
             return Plain(f"── round {event.round}{sealed}", "muted")
         if self.only not in (None, "claim", getattr(event, "member", None)):
             return None
@@ -138,13 +138,17 @@ class BoardFeed(Feed):
     def _title(self, width: int, look: Look, has_keys: bool) -> Strip:
         swarm, on = self.swarm, look.raised if has_keys else look.surface
         progress = (
-            swarm.ended.stopped_by if swarm.ended else f"round {swarm.round}/{swarm.plan.rounds}"
+            f"stopped by {swarm.ended.stopped_by}"
+            if swarm.ended
+            else f"round {swarm.round}/{swarm.plan.rounds}"
         )
         left = [
             (f"{'▸' if has_keys else ' '}Board", look.style(on=on, emphasis="bold")),
-            (f"  {'stopped by ' * bool(swarm.ended)}{progress}", look.style(look.muted, on)),
+            (f"  {progress}", look.style(look.muted, on)),
         ]
-        right = [(" post ", look.style(look.accent, on, click="begin_post"))] * (not swarm.ended)
+        right = (
+            [(" post ", look.style(look.accent, on, click="begin_post"))] if not swarm.ended else []
+        )
         return row(left, width, look.style(on=on), right)
 
     def _filters(self, look: Look) -> list[Span]:

@@ -82,11 +82,12 @@ class ChatFeed(Conversation):
 
 
 def _swarm_opening(plan: SwarmPlan) -> list[Block]:
+    holding = "dealt" if plan.deal else f"hold {plan.hold or 'any number'}"
     facts = [
         counted(len(plan.members), "member"),
-        counted(len(plan.keys), "key") * bool(plan.keys),
-        ("dealt" if plan.deal else f"hold {plan.hold or 'any number'}") * plan.has_claims,
-        f"until {plan.until}" * bool(plan.until),
+        counted(len(plan.keys), "key") if plan.keys else "",
+        holding if plan.has_claims else "",
+        f"until {plan.until}" if plan.until else "",
         some_of(plan.choices),
         f"up to {counted(plan.rounds, 'round')}" if plan.on_board else "a fan-out, with no board",
     ]

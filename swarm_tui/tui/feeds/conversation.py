@@ -94,7 +94,8 @@ class Conversation(Feed):
     def add(self, blocks: Sequence[Block], *, reveal: bool = True) -> None:
         self.sync()
         del self.blocks[self.settled :]
-        self.blocks += [BLANK] * bool(self.blocks)
+        if self.blocks:
+            self.blocks.append(BLANK)
         super().add(blocks, reveal=reveal)
         self.settled = len(self.blocks)
 
@@ -122,7 +123,9 @@ class Conversation(Feed):
 
     def _told(self, told: ev.Told) -> list[Block]:
         if told.source == "user" or (told.source == "task" and self._is_child_session):
-            return plain(told.text, "text", "❯ ", "bold" * (told.source == "user"), "surface")
+            return plain(
+                told.text, "text", "❯ ", "bold" if told.source == "user" else "", "surface"
+            )
         if told.source == "mail":
             return plain(told.text, "accent", "✉ ")
         return [Fold(_HANDED[told.source], told.text, "note", is_open=self.are_folds_open)]
@@ -142,7 +145,9 @@ class Conversation(Feed):
         if self._is_child_session:
             is_over = agent.status in ("stopped", "failed", "done", "handed-off")
             verb = ("continue", "continue_member") if is_over else ("stop", "stop_member")
-            verbs = [verb] * (agent.status not in ("done", "handed-off")) + [("close", "back")]
+            verbs = ([verb] if agent.status not in ("done", "handed-off") else []) + [
+                ("close", "back")
+            ]
             links = [
                 (f" {label} ", look.style(look.accent, on, click=action)) for label, action in verbs
             ]

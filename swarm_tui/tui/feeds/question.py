@@ -48,7 +48,7 @@ class QuestionFeed(Feed):
 
     def header(self, width: int, look: Look, *, has_keys: bool) -> list[Strip]:
         style = look.style(look.background, look.warning, emphasis="bold")
-        more = f" ({self.waiting - 1} more waiting)" * (self.waiting > 1)
+        more = f" ({self.waiting - 1} more waiting)" if self.waiting > 1 else ""
         title = [(revealed(self.question.title) + more, style)]
         return hanging([(" ? ", style)], [("   ", style)], title, width, style)[:3]
 

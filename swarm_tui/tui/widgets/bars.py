@@ -26,7 +26,7 @@ class Header(Canvas):
             return [row(left, width, look.style(on=on))]
         state, mode = self.session.state, self.session.runtime.approvals.mode
         model = state.orchestrator.model if self.session.has_model else "no model"
-        model += " (small, guided)" * (model == "local")
+        model += " (small, guided)" if model == "local" else ""
         mode_color = look.bad if mode == "unsafe" else look.muted
         left += [
             (f" {mode} ", look.style(mode_color, on, click="run('/mode')")),
@@ -42,7 +42,8 @@ class Header(Canvas):
         usage, muted = spending.session, look.style(look.muted, on, click="run('/budget')")
         is_free = session.state.orchestrator.model.startswith(("local", "ollama:"))
         shows_cost = usage.cost_usd is not None or (usage.total_tokens and not is_free)
-        total = f" {usage.tokens_text} tokens{f' · {usage.cost_text}' * bool(shows_cost)} "
+        cost = f" · {usage.cost_text}" if shows_cost else ""
+        total = f" {usage.tokens_text} tokens{cost} "
         fraction = spending.fraction
         color = look.good if fraction < 0.8 else look.warning if fraction < 1 else look.bad
         bar = meter(

@@ -36,7 +36,8 @@ def summary_line(members: Sequence[AgentState], width: int) -> str:
         *(f"{count} {word}" for status, count in counts.items() if (word := _COUNTED.get(status))),
         f"{usage.tokens_text} tokens total",
     ]
-    parts += [usage.cost_text] * (usage.cost_usd is not None)
+    if usage.cost_usd is not None:
+        parts.append(usage.cost_text)
     while len(parts) > 3 and len(" · ".join(parts)) > width:
         del parts[-1]  # Half a number would mislead, and the header has the totals too.
     return " · ".join(parts)

@@ -42,7 +42,8 @@ class Prompt(TextArea):
 
     def put_over_draft(self, text: str) -> None:
         """What was there can be had back with the up key."""
-        self.past += [self.text] * bool(self.text.strip())
+        if self.text.strip():
+            self.past.append(self.text)
         self.put(text)
 
     def accept(self, index: int) -> None:
@@ -51,7 +52,7 @@ class Prompt(TextArea):
         is_file_in_list = "--claim" in self.text and not text.startswith(("-", "@"))
         start = (line, max(0, column - len(suggestions.typed)))
         self.replace(
-            text + " " * (not is_file_in_list),
+            text if is_file_in_list else f"{text} ",
             start,
             (line, column),
             maintain_selection_offset=False,

@@ -62,12 +62,8 @@ class Transcript(Canvas):
             body[-1] = Strip.join(
                 [body[-1].crop(0, width - 8), row(hint, min(8, width), look.style())]
             )
-        return (
-            header
-            + body
-            + [row([], width, look.style())] * (room - len(body)) * bool(footer)
-            + footer
-        )
+        gap = [row([], width, look.style())] * (room - len(body))
+        return header + body + gap + footer
 
     def _follow_reveal(self, view: Viewport) -> None:
         feed = self.feed
