@@ -7,6 +7,7 @@ a plain request of its own, because what small models write inside JSON is poor.
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Any
 
 from swarm_tui import wire_json
@@ -128,7 +129,10 @@ async def _improvise(request: Request, ask: _Questions, *, is_tiny: bool) -> Rep
         (at for at, message in enumerate(request.messages) if isinstance(message, UserMessage)),
         default=0,
     )
-    question = clip_middle(request.messages[asked_at].text, MATERIAL_CHARS)
+    while asked_at and isinstance(request.messages[asked_at - 1], UserMessage):
+        asked_at -= 1
+    asked = takewhile(lambda message: isinstance(message, UserMessage), request.messages[asked_at:])
+    question = clip_middle("\n\n".join(message.text for message in asked), MATERIAL_CHARS)
     since = request.messages[asked_at:]
     used = [c.name for m in since if isinstance(m, AssistantMessage) for c in m.tool_calls]
     found = [m.text for m in since if isinstance(m, ToolResult)]
@@ -137,9 +141,9 @@ async def _improvise(request: Request, ask: _Questions, *, is_tiny: bool) -> Rep
         f"{material}\n\nRequest: {question}\nTools used: {', '.join(used) or 'none'}".strip()
     )
     if is_tiny:
-        named = list(dict.fromkeys(_FILE_NAME.findall(question)))
-        if named and not used and any(spec.name == "read" for spec in request.tools):
-            return await _make_move(Guide(situation, ()), Move("read", choose={"path": named}), ask)
+        named = list(dict.fromkeys(_FILE_NAME.findall(question)))[:CALLS_BEFORE_ANSWERING]
+        if (unread := named[len(used) :]) and any(spec.name == "read" for spec in request.tools):
+            return await _make_move(Guide(situation, ()), Move("read", {"path": unread[0]}), ask)
     elif request.tools and len(used) < CALLS_BEFORE_ANSWERING:
         menu = "\n".join(f"{spec.name}: {one_line(spec.description, 80)}" for spec in request.tools)
         moves = [Move(ANSWER), *(_move_for(spec.name, spec.parameters) for spec in request.tools)]

@@ -87,7 +87,8 @@ class Journal:
 
     def events(self) -> Iterator[ev.Event]:
         """A last line with no end was torn by a crash. It is dropped, on disk too if we own the file."""
-        with self.path.open("rb") as file:
+        # With many small reads, a thread keeps retaking the GIL and the screen stands still.
+        with self.path.open("rb", buffering=1 << 19) as file:
             self._check_header(file.readline())
             for number, line in enumerate(file, 2):
                 if not line.endswith(b"\n"):

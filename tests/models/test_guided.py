@@ -37,3 +37,9 @@ async def test_the_orchestrator_picks_among_its_tools(server, run, workspace):
     )
     assert (await run("what is in it?", settings={"guided": True})).output == "It says alpha."
     assert "alpha" in server.requests[-1].last
+
+
+async def test_a_fan_out_member_is_asked_about_the_goal(server, swarm):
+    server.plays(others=['{"tool": "answer"}', "an answer"])
+    await swarm("the real goal", control=True, members=1, settings={"guided": True})
+    assert "the real goal" in server.requests[-1].last

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from textual.app import ComposeResult
 from textual.containers import Container
 
 from swarm_tui.agents.state import AgentState
@@ -20,11 +19,8 @@ class Panes(Container):
         super().__init__(id="panes")
         self.visible_panes: list[Transcript] = []
         self.page_size = 1
-        self._panes = [Transcript() for _ in range(MOST_PANES)]
+        self._panes: list[Transcript] = []
         self._grid = (0, 0)
-
-    def compose(self) -> ComposeResult:
-        yield from self._panes
 
     def on_resize(self) -> None:
         self.call_later(self.run_action, as_action("redraw"))
@@ -44,6 +40,9 @@ class Panes(Container):
             pane.show(pane.feed if is_same else Conversation(agent))
 
     def _lay_out(self, columns: int, rows: int, count: int) -> None:
+        if more := [Transcript() for _ in range(count - len(self._panes))]:
+            self._panes += more
+            self.mount(*more)
         if (columns, rows) != self._grid or count != len(self.visible_panes):
             self._grid, self.visible_panes = (columns, rows), self._panes[:count]
             self.styles.grid_size_columns, self.styles.grid_size_rows = columns, rows
