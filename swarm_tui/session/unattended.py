@@ -74,7 +74,7 @@ class Unattended:
         try:
             session.schedules.repeats_endlessly = False
             if self.on_event:
-                session.subscribe(self.on_event)
+                session.subscribe(_once_stored(session, self.on_event))
             for definition in self.agent_types:
                 session.register(definition)
             _warn_of_untrusted_settings(session)
@@ -128,6 +128,22 @@ class Unattended:
             )
         output = "\n\n".join(filter(None, [result.output, "\n".join(notes)]))
         return replace(result, output=output, unapplied={c.name: str(c.folder) for c in left})
+
+
+def _once_stored(session: Session, listener: Listener) -> Listener:
+    """A new session's first events are not on disk until its work has been accepted."""
+    held: list[ev.Event] = []
+
+    def on_event(event: ev.Event) -> None:
+        if session.opened.journal.is_open:
+            while held:
+                listener(held.pop(0))
+        elif not isinstance(event, ev.Noticed):
+            held.append(event)
+            return
+        listener(event)
+
+    return on_event
 
 
 def _cut_short(session: Session) -> list[str]:

@@ -79,7 +79,7 @@ def test_no_agreement_exits_3_with_progress_on_stderr_and_the_answer_on_stdout(s
         (["swarm", "--memers", "2", "go"], "--members"),
         (["swarm", "--agent", "nobody", "go"], "nobody"),
         (["swarm", "--model", "nonsense", "go"], "nonsense"),
-        (["swarm", "--claim", "*.zig", "go"], "*.zig"),
+        (["swarm", "--json", "--claim", "*.zig", "go"], "*.zig"),
         (["swarm", " "], "goal"),
         (["run", "--mode", "yolo", "go"], "mode"),
         (["run", "--allow", "bsah", "go"], "Did you mean bash"),
