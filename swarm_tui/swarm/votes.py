@@ -37,7 +37,7 @@ def tidy(answer: str) -> str:
 
 def tally(votes: Mapping[str, str]) -> str:
     counts = Counter(votes.values()).most_common()
-    return ", ".join(f"{answer} {count}" for answer, count in counts) or "no votes"
+    return ", ".join(f"{answer} ×{count}" for answer, count in counts) or "no votes"
 
 
 @dataclass

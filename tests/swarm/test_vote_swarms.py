@@ -35,9 +35,9 @@ async def test_the_report_tells_unanimous_from_converged(server, swarm):
     server.plays(member_3=by_round(vote("Rust"), vote("**go**.")), others=by_round(vote("Go")))
     report = (await swarm("which?", until="agree")).output
     assert "converged in round 2" in report
-    assert "Opening tally: `Go 2, Rust 1`" in report
+    assert "Opening tally: `Go ×2, Rust ×1`" in report
     assert "member-3 from `Rust` to `Go` in round 2" in report
-    assert "Final tally: `Go 3`" in report
+    assert "Final tally: `Go ×3`" in report
 
 
 async def test_no_first_round_request_holds_another_members_vote(server, swarm):

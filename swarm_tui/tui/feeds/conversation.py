@@ -6,7 +6,9 @@ from textual.strip import Strip
 
 from swarm_tui import events as ev
 from swarm_tui.agents.state import AgentState, call_title
+from swarm_tui.markdown import quoted
 from swarm_tui.messages import ToolCall
+from swarm_tui.models.protocol import arguments_or_nothing
 from swarm_tui.tui.drawing.blocks import BLANK, Block, Fold, Plain, Prose, plain, prose
 from swarm_tui.tui.drawing.look import Look
 from swarm_tui.tui.drawing.markdown import Fence, split
@@ -14,6 +16,8 @@ from swarm_tui.tui.drawing.rows import Span, row, width_of
 from swarm_tui.tui.drawing.status import figures, name_and_status
 from swarm_tui.tui.feeds.feed import Feed
 
+_SPOKEN = {"board_post": "text", "board_vote": "reason"}
+"""Arguments that are the member's own words, and so are never folded away."""
 _HANDED = {"task": "task", "board": "handed", "engine": "told", "quote": "quoted"}
 
 
@@ -134,7 +138,11 @@ class Conversation(Feed):
         call, result = self._calls.get(event.result.call_id), event.result
         state = "failed" if result.is_error else "done"
         title = call_title(call) if call else event.name
-        return [Fold(title, result.text, state, event.diff, self.are_folds_open, call)]
+        fold = Fold(title, result.text, state, event.diff, self.are_folds_open, call)
+        if call and call.name in _SPOKEN and not result.is_error:
+            said = str(arguments_or_nothing(call).get(_SPOKEN[call.name]) or "")
+            return [fold, *prose(quoted(said))] if said else [fold]
+        return [fold]
 
     def header(self, width: int, look: Look, *, has_keys: bool) -> list[Strip]:
         agent = self.agent

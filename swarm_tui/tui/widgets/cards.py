@@ -134,7 +134,9 @@ class Cards(Canvas):
 
     def _last_words(self, agent: AgentState) -> str:
         posts = self._state.swarm.turn_posts.get(agent.id) if self._state.swarm else None
-        return posts[-1].text if posts else agent.last_text
+        if not posts:
+            return agent.last_text
+        return posts[-1].text.removeprefix(f"VOTE: {posts[-1].vote}")
 
     def _holding(self, agent: AgentState) -> str:
         if (swarm := self._state.swarm) is None:
