@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from swarm_tui import events as ev
@@ -18,6 +19,7 @@ from swarm_tui.messages import AssistantMessage
 from swarm_tui.models.protocol import Fault, Model, ModelError, Reply, Request
 from swarm_tui.records import Ending
 from swarm_tui.text import CHARS_PER_TOKEN, counted
+from swarm_tui.tools.protocol import Tool
 
 MAX_CONTINUATIONS = 2
 MAX_OVERFLOWS = 3
@@ -86,14 +88,13 @@ class Turn:
         own_tools = await runtime.tools_of(agent.definition)
         while True:
             tools = {tool.spec.name: tool for tool in (*own_tools, *await self._role.tools())}
-            runner = ToolRunner(runtime, agent.id, root, tools)
-            reply = await self._next_reply(await runtime.models.get(agent.model), runner)
+            reply = await self._next_reply(await runtime.models.get(agent.model), tools)
             if reply.message.tool_calls:
                 # A command must not run before the reply that asks for it is stored.
                 await self._log.flushed()
                 if not root.path.is_dir():  # Its worktree has been applied in the meantime.
                     root = await runtime.root_of(agent)
-                    runner = ToolRunner(runtime, agent.id, root, tools)
+                runner = ToolRunner(runtime, agent.id, root, tools)
                 self._used.update(call.name for call in reply.message.tool_calls)
                 self._progress.ran_tools(await runner.run_all(reply))
                 if self._role.after_tools():
@@ -103,7 +104,7 @@ class Turn:
             if reason := self._reason_to_stop():
                 return Outcome("capped", reason)
 
-    async def _next_reply(self, model: Model, runner: ToolRunner) -> Reply:
+    async def _next_reply(self, model: Model, tools: Mapping[str, Tool]) -> Reply:
         agent = self._agent
         self._role.before_call()
         if agent.queued:
@@ -114,13 +115,13 @@ class Turn:
             return Reply(last)  # It had answered just before it was interrupted.
         if (window := model.context_window) and is_nearly_full(agent, self._role, window):
             await self._compact(model, window * (CHARS_PER_TOKEN - 1), is_forced=False)
-        reply = await self._complete(model, runner)
+        reply = await self._complete(model, tools)
         self._watcher.flush()
         self._progress.called_model()
         self._log.emit(ev.Replied(agent.id, reply.message))
         return reply
 
-    async def _complete(self, model: Model, runner: ToolRunner) -> Reply:
+    async def _complete(self, model: Model, tools: Mapping[str, Tool]) -> Reply:
         role, overflows = self._role, 0
         parts = (self._agent.definition.prompt, role.system_note, self._runtime.instructions)
         while True:
@@ -128,7 +129,7 @@ class Turn:
                 self._agent.id,
                 "\n\n".join(filter(None, parts)) or "You are an agent in a code repository.",
                 self._agent.messages,
-                [tool.spec for name, tool in runner.tools.items() if role.offers(name)],
+                [tool.spec for name, tool in tools.items() if role.offers(name)],
                 role.shared_messages,
                 guide=role.guide,
             )

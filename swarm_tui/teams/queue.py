@@ -38,8 +38,7 @@ class TaskQueue:
     def stop(self, task: Task, why: str, status: TaskStatus = "stopped") -> None:
         if not task.can_move(status):
             return
-        so_far = self._runtime.agents[task.member].last_text
-        self._move(task, status, f"{why} Its last words:\n{so_far}" if so_far else why)
+        self._move(task, status, self._with_last_words(task, why))
         if running := self._running.get(task.id):
             running.cancel()
 
@@ -93,12 +92,15 @@ class TaskQueue:
         if outcome.ending == "budget":
             self.stop(task, outcome.text)
             return
-        last_words = self._runtime.agents[task.member].last_text
-        so_far = (
-            f"\nIts last words:\n{last_words}" if outcome.ending != "done" and last_words else ""
+        is_done = outcome.ending == "done"
+        result = outcome.text if is_done else self._with_last_words(task, outcome.text)
+        self._move(
+            task, "done" if is_done else "failed", result + await self._note_on_changes(task)
         )
-        result = outcome.text + so_far + await self._note_on_changes(task)
-        self._move(task, "done" if outcome.ending == "done" else "failed", result)
+
+    def _with_last_words(self, task: Task, why: str) -> str:
+        so_far = self._runtime.agents[task.member].last_text
+        return f"{why} Its last words:\n{so_far}" if so_far else why
 
     async def _turn(self, task: Task) -> Outcome:
         return await Turn(self._runtime, task.member, self._role_of(task.member)).run()

@@ -153,9 +153,8 @@ class Conductor:
         self._screen.run_worker(self._run(line, typed))
 
     async def _run(self, line: str, typed: str) -> None:
-        while (
-            not self._is_open.is_set()
-        ):  # A line typed straight after /new is for the new session.
+        # A line typed straight after /new is for the new session.
+        while not self._is_open.is_set():
             await self._is_open.wait()
         assert self.controls
         view = self.controls.view

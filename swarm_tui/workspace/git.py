@@ -60,6 +60,10 @@ def run_git(
         raise SwarmError("Members that write need git. Install it and try again.") from None
 
 
+def join_paths(paths: Iterable[str]) -> bytes:
+    return b"".join(os.fsencode(path) + b"\0" for path in paths)
+
+
 def split_paths(listed: bytes) -> list[str]:
     return os.fsdecode(listed).split("\0")[:-1]
 
@@ -112,12 +116,12 @@ class Repository:
             # With this threshold everything goes into one pack, and not a file for each object.
             *("-c", "core.bigFileThreshold=1", "-c", "core.compression=1"),
             *("update-index", "--add", "--remove", "--replace", "-z", "--stdin"),
-            stdin=b"".join(os.fsencode(path) + b"\0" for path in paths),
+            stdin=join_paths(paths),
         )
         return self.git("write-tree").decode().strip()
 
     def forget(self, paths: Iterable[str]) -> None:
-        if listed := b"".join(os.fsencode(path) + b"\0" for path in paths):
+        if listed := join_paths(paths):
             (self.git_dir / "index.lock").unlink(missing_ok=True)
             self.git("update-index", "--force-remove", "-z", "--stdin", stdin=listed)
 

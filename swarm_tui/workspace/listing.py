@@ -1,6 +1,5 @@
 """The workspace's files, minus the ignored ones, as ripgrep sees them."""
 
-import os
 import shutil
 import subprocess
 import sysconfig
@@ -9,9 +8,10 @@ from functools import cache
 from pathlib import Path
 
 from swarm_tui.errors import UsageError
+from swarm_tui.workspace.git import split_paths
 from swarm_tui.workspace.root import OFF_LIMITS, SECRET_FOLDERS, SECRET_NAMES
 
-_SKIPPED_FOLDERS = (*OFF_LIMITS, *SECRET_FOLDERS, "__pycache__")
+_SKIPPED = (*OFF_LIMITS, *SECRET_FOLDERS, "__pycache__", *SECRET_NAMES)
 
 
 @cache
@@ -23,16 +23,15 @@ def ripgrep_path() -> str:
     return found
 
 
-def ripgrep_command(root: Path, *options: str, with_secrets: bool = False) -> list[str]:
+def ripgrep_command(root: Path, *options: str) -> list[str]:
     in_repository = any((folder / ".git").exists() for folder in (root, *root.parents))
-    skipped = (*_SKIPPED_FOLDERS, *(() if with_secrets else SECRET_NAMES))
     return [
         ripgrep_path(),
         *("--no-config", "--hidden", "--no-messages"),
         *(() if in_repository else ("--no-require-git",)),
         *options,
         # Last, because a later glob wins.
-        *(f"--iglob=!{name}" for name in skipped),
+        *(f"--iglob=!{name}" for name in _SKIPPED),
     ]
 
 
@@ -44,7 +43,7 @@ def list_files(root: Path, within: str = ".") -> list[str]:
         within if within == "." else f"./{within}",
     ]
     listed = subprocess.run(command, cwd=root, stdin=subprocess.DEVNULL, capture_output=True)
-    return sorted(name.removeprefix("./") for name in os.fsdecode(listed.stdout).split("\0")[:-1])
+    return sorted(name.removeprefix("./") for name in split_paths(listed.stdout))
 
 
 def matching(paths: Iterable[str], pattern: str, *, at_any_depth: bool = False) -> list[str]:

@@ -7,7 +7,6 @@ reach, from which its changes are read.
 
 import asyncio
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -23,7 +22,7 @@ from typing import TypeVar
 from swarm_tui.errors import SwarmError
 from swarm_tui.files import PROJECT_FOLDER, make_private_folder, replace_file
 from swarm_tui.text import some_of
-from swarm_tui.workspace.git import Repository, run_git, split_paths
+from swarm_tui.workspace.git import Repository, join_paths, run_git, split_paths
 from swarm_tui.workspace.leftovers import outputs, own_commits
 from swarm_tui.workspace.merge import FileChange, Version, apply_changes, version_of
 from swarm_tui.workspace.root import Root, is_off_limits
@@ -71,7 +70,7 @@ def note_written(root: Root, path: Path) -> None:
         original.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy2(path, original)
     with (root.path.parent / _WRITTEN).open("ab") as file:
-        file.write(os.fsencode(relative) + b"\0")
+        file.write(join_paths([relative]))
 
 
 class Worktrees:
@@ -191,8 +190,9 @@ class Worktrees:
         new = [path for path in ledger.untracked() if path not in borrowed]
         if new and snapshot.is_repository:
             # The copy lacks the rules of folders above it, and the user's own.
-            asked = b"".join(os.fsencode(path) + b"\0" for path in new)
-            answer = run_git(self._workspace, "check-ignore", "-z", "--stdin", stdin=asked)
+            answer = run_git(
+                self._workspace, "check-ignore", "-z", "--stdin", stdin=join_paths(new)
+            )
             ignored = set(split_paths(answer.stdout))
             new = [path for path in new if path not in ignored]
         touched = split_paths(ledger.git("diff-files", "-z", "--name-only"))
