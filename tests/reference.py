@@ -23,6 +23,7 @@ from swarm_tui.swarm import board, keys, options
 from swarm_tui.teams import mail, results, schedules
 from swarm_tui.tools import edit, protocol, read, search, shell
 from swarm_tui.tui.keys import Keymap
+from swarm_tui.workspace import shells
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -117,7 +118,7 @@ def limits():
         "lines from one `read`": read.MAX_LINES,
         "matches from one `grep`": search.MAX_MATCHES,
         "names from one `find` or `ls`": read.MAX_ENTRIES,
-        "characters from one command": 2 * shell.KEPT_CHARS,
+        "characters from one command": 2 * shells.KEPT_CHARS,
         f"seconds for a command ({shell.DEFAULT_SECONDS} unless it asks for more)": shell.MAX_SECONDS,
     }.items():
         yield what, f"{limit:,}"

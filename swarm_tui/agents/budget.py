@@ -68,19 +68,16 @@ class Budget:
         spending: Spending,
         log: ev.Log,
         approvals: Approvals,
-        on_spent: Callable[[], None],
+        halt: Callable[[], None],
+        is_halted: Callable[[], bool],
     ) -> None:
         self._spending = spending
         self._log = log
         self._approvals = approvals
-        self._on_spent = on_spent
+        self._halt = halt
+        self._is_halted = is_halted
         self._asking = asyncio.Lock()
-        self._is_refused = False
         self._has_warned = False
-
-    def renew(self) -> None:
-        """Let the question be asked again, after the user has said no to it."""
-        self._is_refused = False
 
     async def admit(self, agent: str) -> None:
         """Returns when a request may be sent. In the app that can be a long pause."""
@@ -91,10 +88,9 @@ class Budget:
             self._log.emit(ev.Paused(agent))
         async with self._asking:
             while self._spending.fraction >= 1:
-                if self._is_refused or not await self._raised_by_user():
-                    if not self._is_refused:
-                        self._is_refused = True
-                        self._on_spent()
+                if self._is_halted() or not await self._raised_by_user():
+                    if not self._is_halted():
+                        self._halt()
                     raise BudgetSpent(f"The budget is spent: {self._spending}.")
 
     def _warn_if_unpriced(self) -> None:

@@ -91,6 +91,8 @@ class AgentState:
     """The reply so far. Each call gets a new list."""
     running_calls: dict[str, tuple[str, str]] = field(default_factory=dict, compare=False)
     """Title and latest output, by call id."""
+    seen_files: dict[str, str] = field(default_factory=dict, compare=False)
+    """The file tools' own notes. They are not stored, so after a resume a file is read again."""
 
     def set_status(self, status: Status, at: float) -> None:
         if status != self.status:

@@ -70,7 +70,8 @@ class ToolRunner:
             except ValueError as error:
                 raise Refusal(f"The arguments are not valid JSON ({error}). Call again.") from None
             permit = partial(self.runtime.approvals.permit, self.agent)
-            context = ToolContext(self.agent, self.root, permit, partial(self._show, call))
+            seen = self.runtime.agents[self.agent].seen_files
+            context = ToolContext(self.agent, self.root, permit, partial(self._show, call), seen)
             return await self.tools[call.name].run(arguments, context)
         except SwarmError as error:
             return ToolOutput(str(error), is_error=True)

@@ -4,18 +4,19 @@ import asyncio
 from collections.abc import Callable
 from importlib import import_module
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import httpx2
 
 from swarm_tui.models.faults import status_error
 from swarm_tui.models.names import Server
-from swarm_tui.models.protocol import ModelError
+from swarm_tui.models.protocol import ModelError, Request
 from swarm_tui.models.transport import PacedTransport
 from swarm_tui.text import one_line, short_duration
 
 CONNECT_SECONDS = 15
 AGENT_HEADER = "x-swarm-agent"
+KEY_HEADER = "x-swarm-key"
 _NEUTRAL_HEADERS = {
     "accept",
     "accept-encoding",
@@ -25,6 +26,7 @@ _NEUTRAL_HEADERS = {
     "host",
     "user-agent",
     AGENT_HEADER,
+    KEY_HEADER,
 }
 
 
@@ -65,17 +67,20 @@ class Connection:
             request.headers.update([self._key_header])
 
     async def stream(
-        self, path: str, body: bytes, agent: str, read: Callable[[bytes], None]
+        self, path: str, body: bytes, request: Request, read: Callable[[bytes], None]
     ) -> None:
         """Post `body`, and pass each data line of the answer to `read`."""
         try:
-            async with await self._open(path, body, agent) as stream:
+            async with await self._open(path, body, request) as stream:
                 await self._read_events(stream.response, read)
         except (self._sdk.APIConnectionError, httpx2.RequestError) as error:
             cause = error if isinstance(error, httpx2.RequestError) else error.__cause__
             raise self._network_error(cause or error) from None
 
-    async def _open(self, path: str, body: bytes, agent: str) -> Any:
+    async def _open(self, path: str, body: bytes, request: Request) -> Any:
+        headers = {AGENT_HEADER: request.agent}
+        if request.key is not None:
+            headers[KEY_HEADER] = quote(request.key, safe="")
         try:
             # The typed methods walk every message in Python, which costs more than the reply.
             return await self._client.post(
@@ -84,7 +89,7 @@ class Connection:
                 cast_to=object,
                 stream=True,
                 stream_cls=self._sdk.AsyncStream[object],
-                options={"headers": {AGENT_HEADER: agent}},
+                options={"headers": headers},
             )
         except self._sdk.APIStatusError as error:
             raise status_error(

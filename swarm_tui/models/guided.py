@@ -60,7 +60,7 @@ class GuidedModel:
         """Each request is cut to size here, so the conversation never needs compacting."""
 
     async def complete(self, request: Request, watcher: Watcher) -> Reply:
-        ask = _Questions(self.model, request.agent, watcher)
+        ask = _Questions(self.model, request.agent, request.key, watcher)
         if request.guide is None:
             return await _improvise(request, ask, is_tiny=self.is_tiny)
         guide = request.guide()
@@ -73,10 +73,13 @@ class GuidedModel:
 class _Questions:
     model: Model
     agent: str
+    key: str | None
     watcher: Watcher
 
     def _request(self, messages: Sequence[Message], max_tokens: int) -> Request:
-        return Request(self.agent, SYSTEM, messages, max_tokens=max_tokens, temperature=0.3)
+        return Request(
+            self.agent, SYSTEM, messages, max_tokens=max_tokens, temperature=0.3, key=self.key
+        )
 
     async def choose(self, question: str, options: Mapping[str, Sequence[str]]) -> dict[str, str]:
         settled = {name: among[0] for name, among in options.items() if len(among) == 1}

@@ -43,7 +43,7 @@ class HttpModel:
             async with self.gate.entered(watcher):
                 body = self.dialect.body(request)
                 try:
-                    return await self._attempt(connection, body, request.agent, watcher)
+                    return await self._attempt(connection, body, request, watcher)
                 except ModelError as error:
                     self.has_answered |= not isinstance(error, Unreachable)
                     if error.fault == "rejected" and self.dialect.adapt(body, str(error).lower()):
@@ -72,13 +72,13 @@ class HttpModel:
         return pause + random.uniform(0, min(1, pause / 4))
 
     async def _attempt(
-        self, connection: Connection, body: Body, agent: str, watcher: Watcher
+        self, connection: Connection, body: Body, request: Request, watcher: Watcher
     ) -> Reply:
         encoded = wire_json.encode(body)
         reader = self.dialect.reader(self.dialect.model, watcher)
         watcher.sending()
         try:
-            await connection.stream(self.dialect.path, encoded, agent, reader.read)
+            await connection.stream(self.dialect.path, encoded, request, reader.read)
         finally:
             if reader.is_whole or reader.counts.input or reader.output_chars:
                 watcher.spent(self._usage(reader, len(encoded)))

@@ -51,6 +51,8 @@ class Request:
     temperature: float | None = None
     json_schema: Mapping[str, Any] | None = None
     guide: Callable[[], Guide] | None = None
+    key: str | None = None
+    """The one key that the agent holds, so that a gateway can tell what each key costs."""
 
 
 @dataclass(frozen=True)

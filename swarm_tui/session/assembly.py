@@ -13,6 +13,7 @@ from swarm_tui.tools.mcp import McpServers
 from swarm_tui.tools.shell import shell_tool
 from swarm_tui.workspace.approvals import Approvals
 from swarm_tui.workspace.sandbox import Sandbox
+from swarm_tui.workspace.shells import Shells
 from swarm_tui.workspace.worktrees import Worktrees
 
 
@@ -34,10 +35,16 @@ def build_runtime(
         roster=opened.roster,
         instructions=log.mask(opened.instructions),
         models=ModelPool(settings, lambda label, part: log.emit(ev.Progressed(label, part))),
-        budget=Budget(opened.state.spending, log, approvals, on_budget_spent),
+        budget=Budget(
+            opened.state.spending,
+            log,
+            approvals,
+            on_budget_spent,
+            lambda: bool(opened.state.halted),
+        ),
         approvals=approvals,
         worktrees=Worktrees(workspace, opened.journal.session),
-        shell=shell_tool(Sandbox(settings.sandbox.readable, log.secrets)),
+        shell=shell_tool(Shells(Sandbox(settings.sandbox, log.secrets))),
         mcp=McpServers(
             settings.mcp_servers, workspace, lambda t: log.emit(ev.Noticed(t, "warning"))
         ),

@@ -191,7 +191,6 @@ class Session:
     def _unpause(self) -> None:
         if self.state.halted:
             self.log.emit(ev.Continued())
-        self.runtime.budget.renew()
         self.teams.queue.is_paused = False
         self.schedules.start()
 

@@ -43,6 +43,8 @@ class Limits(Section):
     """Model calls in a turn. A finished key starts the count again."""
     spawns: int = Field(default=100, ge=1)
     """Members that the orchestrator may spawn in a session."""
+    check_seconds: float = Field(default=600, gt=0, allow_inf_nan=False)
+    """Seconds that a check or a gate may run before it counts as failed."""
 
 
 class Requests(Section):
@@ -106,6 +108,10 @@ class Settings(BaseSettings):
     """`spec-draft`, `ask`, `auto` or `unsafe`."""
     allow: Annotated[list[str], NoDecode, BeforeValidator(_names)] = Field(default_factory=list)
     """Tools that never ask for approval."""
+    check: str | None = None
+    """The `--check` of a swarm whose members write, when none is given."""
+    gate: str | None = None
+    """The `--gate` of a swarm whose members write, when none is given."""
     model_aliases: dict[str, str] = Field(default_factory=dict)
     """Short names for models, such as the `sonnet` of an agent file."""
     mcp_servers: dict[str, McpServer] = Field(default_factory=dict)

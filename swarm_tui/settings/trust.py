@@ -9,7 +9,16 @@ from swarm_tui.settings.schema import MODES, Settings
 from swarm_tui.settings.user_state import recall, remember
 
 Values = dict[str, Any]
-_ALWAYS_RISKY = ("base_url", "api_key", "mcp_servers", "allow", "sandbox", "model_aliases")
+_ALWAYS_RISKY = (
+    "base_url",
+    "api_key",
+    "mcp_servers",
+    "allow",
+    "sandbox",
+    "model_aliases",
+    "check",
+    "gate",
+)
 _CAPS = ("budget", "limits")
 
 

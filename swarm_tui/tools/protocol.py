@@ -23,6 +23,8 @@ class ToolContext:
     """Returns once the action may go ahead, and raises `Refusal` if it may not."""
     progress: Callable[[str], None]
     """Shows more output while the tool is still running."""
+    seen: dict[str, str]
+    """For each file that the agent has been shown, by its path from the root: a mark of its content then."""
 
 
 @dataclass(frozen=True)

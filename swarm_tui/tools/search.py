@@ -4,10 +4,10 @@ import asyncio
 
 from swarm_tui.errors import Refusal
 from swarm_tui.text import one_line
-from swarm_tui.tools.process import child_process
 from swarm_tui.tools.protocol import MAX_OUTPUT_CHARS, Arguments, ToolContext, ToolOutput, tool
 from swarm_tui.tools.read import listed, permitted_path
 from swarm_tui.workspace.listing import list_files, matching, ripgrep_command
+from swarm_tui.workspace.process import child_process
 from swarm_tui.workspace.root import is_secret
 
 MAX_MATCHES = 200

@@ -34,20 +34,30 @@ def is_off_limits(relative: str) -> bool:
 
 
 @dataclass(frozen=True)
+class Copy:
+    """A private copy of the user's project, in which a member works or a check runs."""
+
+    tree: Path
+    project: Path
+    """The top of the user's repository, or the workspace. Commands see the copy at this path."""
+    dependencies: tuple[str, ...] = ()
+    """Ignored folders that it borrows from the project, such as `node_modules`."""
+    objects: tuple[tuple[Path, Path], ...] = ()
+    """Folders that git must be able to read there: where each is, and where git looks for it."""
+
+
+@dataclass(frozen=True)
 class Root:
     path: Path
     workspace: Path
-    """The user's own tree. It differs from `path` for a member with a worktree."""
-
-    @property
-    def is_worktree(self) -> bool:
-        return self.path != self.workspace
+    """The user's own folder. In a copy, `path` is the folder that stands for it."""
+    copy: Copy | None = None
 
     def resolve(self, given: str) -> Path:
         try:
             wanted = self.path / given
             if not wanted.is_relative_to(self.path) and wanted.is_relative_to(self.workspace):
-                # Commands see the worktree at the workspace's path, and print it that way.
+                # Commands see the copy at the workspace's path, and print it that way.
                 wanted = self.path / wanted.relative_to(self.workspace)
             resolved = Path(os.path.realpath(wanted))
         except ValueError:

@@ -5,13 +5,14 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from tempfile import gettempdir
 
 from swarm_tui.files import PROJECT_FOLDER
+from swarm_tui.settings import schema
 from swarm_tui.text import one_line
 from swarm_tui.workspace.git import IDENTITY, run_git, split_paths
 from swarm_tui.workspace.root import Root, is_secret
@@ -21,7 +22,6 @@ from swarm_tui.workspace.toolchain import (
     command_environment,
     toolchain_folders,
 )
-from swarm_tui.workspace.worktrees import dependencies_of
 
 _BWRAP = ("bwrap", "--unshare-all", "--die-with-parent", "--cap-drop", "ALL")
 
@@ -48,7 +48,7 @@ def sandbox_problem() -> str | None:
 
 @dataclass(frozen=True)
 class Sandbox:
-    readable: Sequence[str]
+    settings: schema.Sandbox
     secrets: Collection[str]
 
     def launch(self, root: Root, command: str) -> Launch:
@@ -56,13 +56,13 @@ class Sandbox:
         env = command_environment(root.workspace, self.secrets)
         shell = [shutil.which("bash") or "/bin/sh", "-c", command]
         readable = toolchain_folders(root.workspace, env)
-        readable += [Path(folder).expanduser() for folder in self.readable]
+        readable += [Path(folder).expanduser() for folder in self.settings.readable]
         is_sandboxed = sandbox_problem() is None
-        if root.is_worktree:
+        if root.copy:
             env |= IDENTITY
         if is_sandboxed and sys.platform != "darwin":
             return Launch([*_bubblewrap(root, readable), *shell], env | {"TMPDIR": "/tmp"}, True)
-        if root.is_worktree:
+        if root.copy:
             env |= _stand_in_for_workspace(root, env)
         wrapper = ["sandbox-exec", "-p", seatbelt_profile(root, readable)] if is_sandboxed else []
         return Launch([*wrapper, *shell], env, is_sandboxed)
@@ -81,12 +81,15 @@ def _bubblewrap(root: Root, readable: list[Path]) -> Iterator[str]:
     for folder in shown:
         yield from ("--ro-bind-try", str(folder), str(folder))
     # At the workspace's own path, so that editable installs import the member's code.
-    yield from ("--bind", str(root.path), str(workspace))
-    if root.is_worktree:
-        for name in dependencies_of(root):
-            if (root.path / name).resolve() == root.path / name:
-                yield from ("--ro-bind-try", str(workspace / name), str(workspace / name))
+    if copy := root.copy:
+        yield from ("--bind", str(copy.tree), str(copy.project))
+        for name in copy.dependencies:
+            if (copy.tree / name).resolve() == copy.tree / name:
+                yield from ("--ro-bind-try", str(copy.project / name), str(copy.project / name))
+        for source, target in copy.objects:
+            yield from ("--ro-bind-try", str(source), str(target))
     else:
+        yield from ("--bind", str(workspace), str(workspace))
         yield from ("--ro-bind-try", str(workspace / ".git"), str(workspace / ".git"))
     hidden = [(Path(path), Path(path)) for path in SYSTEM_SECRETS]
     hidden += [(path, workspace / root.relative(path)) for path in _secrets_in(root)]
@@ -102,7 +105,7 @@ def _bubblewrap(root: Root, readable: list[Path]) -> Iterator[str]:
 
 def _repository_around(root: Root) -> list[Path]:
     """For the orchestrator in a subfolder or a linked worktree, what git needs to read."""
-    if root.is_worktree or (root.workspace / ".git").is_dir():
+    if root.copy or (root.workspace / ".git").is_dir():
         return []
     options = ("--path-format=absolute", "--show-toplevel", "--git-common-dir")
     found = os.fsdecode(run_git(root.workspace, "rev-parse", *options).stdout).splitlines()
@@ -112,7 +115,7 @@ def _repository_around(root: Root) -> list[Path]:
 
 def _secrets_in(root: Root) -> list[Path]:
     """A tracked file is not among them: git has it anyway, and hiding it would break git."""
-    found = [] if root.is_worktree else list(_private_paths(root.path))
+    found = [] if root.copy else list(_private_paths(root.path))
     files = [root.relative(path) for path in found if path.is_file()]
     listed = run_git(root.path, "ls-files", "-z", "--", *files).stdout if files else b""
     return [path for path in found if root.relative(path) not in split_paths(listed)]
@@ -138,9 +141,11 @@ def _private_paths(folder: Path, depth: int = 2) -> Iterator[Path]:
 
 def _stand_in_for_workspace(root: Root, env: dict[str, str]) -> dict[str, str]:
     """Without mounts, links and the import path have to do their job."""
-    for name in dependencies_of(root):
-        if not os.path.lexists(root.path / name) and (root.path / name).parent.is_dir():
-            (root.path / name).symlink_to(root.workspace / name)
+    assert root.copy
+    for name in root.copy.dependencies:
+        link = root.copy.tree / name
+        if not os.path.lexists(link) and link.parent.is_dir():
+            link.symlink_to(root.copy.project / name)
     paths = (str(root.path / "src"), str(root.path), env.get("PYTHONPATH"))
     return {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
 
@@ -153,7 +158,7 @@ def seatbelt_profile(root: Root, readable: list[Path]) -> str:
             f"(subpath {json.dumps(str(p.resolve()), ensure_ascii=False)})" for p in paths
         )
 
-    borrowed = [root.workspace / name for name in dependencies_of(root)] if root.is_worktree else []
+    borrowed = [root.copy.project / name for name in root.copy.dependencies] if root.copy else []
     rules = [
         "(version 1) (allow default) (deny network*) (deny appleevent-send) (deny lsopen)",
         '(deny mach-lookup (global-name "com.apple.SecurityServer"))',

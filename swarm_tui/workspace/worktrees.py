@@ -25,7 +25,7 @@ from swarm_tui.text import some_of
 from swarm_tui.workspace.git import Repository, join_paths, run_git, split_paths
 from swarm_tui.workspace.leftovers import outputs, own_commits
 from swarm_tui.workspace.merge import FileChange, Version, apply_changes, version_of
-from swarm_tui.workspace.root import Root, is_off_limits
+from swarm_tui.workspace.root import Copy, Root, is_off_limits
 from swarm_tui.workspace.snapshot import Snapshot, storable, take_snapshot
 
 T = TypeVar("T")
@@ -55,14 +55,9 @@ def _snapshot_of(tree: Path) -> Snapshot:
     return Snapshot(**json.loads((tree.parent / _MANIFEST).read_bytes()))
 
 
-def dependencies_of(root: Root) -> list[str]:
-    """The folders that a worktree borrows from the workspace."""
-    return _snapshot_of(root.path).dependencies
-
-
 def note_written(root: Root, path: Path) -> None:
     """A file that a member is about to write on purpose is its work, even where git ignores it."""
-    if not root.is_worktree:
+    if not root.copy:
         return
     relative = root.relative(path)
     original = root.path.parent / _ORIGINALS / relative
@@ -96,7 +91,9 @@ class Worktrees:
     async def ensure(self, name: str) -> Root:
         asked_at = monotonic()
         await self._in_thread(name, lambda: self._create(name, asked_at))
-        return self.root(name)
+        tree = self.root(name).path
+        borrowed = tuple(_snapshot_of(tree).dependencies)
+        return Root(tree, self._workspace, Copy(tree, self._workspace, borrowed))
 
     async def changes(self, name: str) -> Changes:
         return await self._in_thread(name, lambda: self._changes(name))
