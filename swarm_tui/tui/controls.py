@@ -140,7 +140,9 @@ class Controls:
         self._stage.reading.follow()
 
     def switch_side(self) -> None:
-        self._stage.board.has_keys = self._stage.board.display and not self._stage.board.has_keys
+        self._stage.board.is_focused = (
+            self._stage.board.display and not self._stage.board.is_focused
+        )
 
     def toggle_folds(self) -> None:
         self._stage.reading.toggle_folds()

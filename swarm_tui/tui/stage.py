@@ -86,9 +86,9 @@ class Stage(Vertical):
         """The transcript that the scroll and search keys are for."""
         if self.question_feed:
             return self.question
-        if self.board.has_keys and self.board.display:
+        if self.board.is_focused and self.board.display:
             return self.board
-        chosen = (pane for pane in self.panes.visible_panes if pane.has_keys)
+        chosen = (pane for pane in self.panes.visible_panes if pane.is_focused)
         return (
             next(chosen, self.front)
             if self.panes.display and not self.is_chat_wanted

@@ -114,11 +114,11 @@ class BoardFeed(Feed):
 
         return Custom(f"{member} {text}", draw)
 
-    def header(self, width: int, look: Look, *, has_keys: bool) -> list[Strip]:
+    def header(self, width: int, look: Look, *, is_focused: bool) -> list[Strip]:
         version = (
             width,
             look,
-            has_keys,
+            is_focused,
             self.is_compact,
             len(self.swarm.history),
             self.swarm.ended,
@@ -132,18 +132,18 @@ class BoardFeed(Feed):
             rows = [
                 row([(" ", fill), *line], width, fill) for line in (*shown, self._filters(look))
             ]
-            self._gauge = (version, [self._title(width, look, has_keys), *rows])
+            self._gauge = (version, [self._title(width, look, is_focused), *rows])
         return self._gauge[1]
 
-    def _title(self, width: int, look: Look, has_keys: bool) -> Strip:
-        swarm, on = self.swarm, look.raised if has_keys else look.surface
+    def _title(self, width: int, look: Look, is_focused: bool) -> Strip:
+        swarm, on = self.swarm, look.raised if is_focused else look.surface
         progress = (
             f"stopped by {swarm.ended.stopped_by}"
             if swarm.ended
             else f"round {swarm.round}/{swarm.plan.rounds}"
         )
         left = [
-            (f"{'▸' if has_keys else ' '}Board", look.style(on=on, emphasis="bold")),
+            (f"{'▸' if is_focused else ' '}Board", look.style(on=on, emphasis="bold")),
             (f"  {progress}", look.style(look.muted, on)),
         ]
         right = (

@@ -71,7 +71,7 @@ class ChatFeed(Conversation):
                 return _step(event.step)
         return super().blocks_for(event)
 
-    def header(self, width: int, look: Look, *, has_keys: bool) -> list[Strip]:
+    def header(self, width: int, look: Look, *, is_focused: bool) -> list[Strip]:
         return []
 
     def footer(self, width: int, look: Look) -> list[Strip]:

@@ -144,11 +144,11 @@ class Conversation(Feed):
             return [fold, *prose(quoted(said))] if said else [fold]
         return [fold]
 
-    def header(self, width: int, look: Look, *, has_keys: bool) -> list[Strip]:
+    def header(self, width: int, look: Look, *, is_focused: bool) -> list[Strip]:
         agent = self.agent
-        on, click = look.raised if has_keys else look.surface, f"open_number({agent.number})"
+        on, click = look.raised if is_focused else look.surface, f"open_number({agent.number})"
         fill = look.style(look.muted, on, click=click)
-        left = [("▸" if has_keys else " ", fill), *name_and_status(agent, look, on, click)]
+        left = [("▸" if is_focused else " ", fill), *name_and_status(agent, look, on, click)]
         links: list[Span] = []
         if self._is_child_session:
             is_over = agent.status in ("stopped", "failed", "done", "handed-off")

@@ -27,7 +27,7 @@ class Feed:
         self.reveal = len(self.blocks) if reveal else self.reveal
         self.blocks += blocks
 
-    def header(self, width: int, look: Look, *, has_keys: bool) -> list[Strip]:
+    def header(self, width: int, look: Look, *, is_focused: bool) -> list[Strip]:
         return []
 
     def footer(self, width: int, look: Look) -> list[Strip]:

@@ -35,7 +35,7 @@ class Page(Feed):
         super().__init__(blocks)
         self._title = title
 
-    def header(self, width: int, look: Look, *, has_keys: bool) -> list[Strip]:
+    def header(self, width: int, look: Look, *, is_focused: bool) -> list[Strip]:
         return [title_bar(self._title, [_CLOSE], width, look, look.raised)]
 
 
@@ -55,7 +55,7 @@ class ChangesFeed(Feed):
         title = f"{change.name} · {counted(len(change.files), 'file')}"
         return [title_bar(title, links, width, look, look.surface)]
 
-    def header(self, width: int, look: Look, *, has_keys: bool) -> list[Strip]:
+    def header(self, width: int, look: Look, *, is_focused: bool) -> list[Strip]:
         title = (
             f"Not applied: {counted(self._files, 'file')} from {counted(len(self.names), 'member')}"
         )
@@ -103,7 +103,7 @@ class Timeline(Feed):
         )
         return [row(spans, width, look.style(), [(numbers, look.style(look.muted))])]
 
-    def header(self, width: int, look: Look, *, has_keys: bool) -> list[Strip]:
+    def header(self, width: int, look: Look, *, is_focused: bool) -> list[Strip]:
         title = f"Timeline · {short_duration(self._end - self._start)}"
         legend = [(" █ worked  · waited  ↻ retried  ? waited for you", look.style(look.muted))]
         return [

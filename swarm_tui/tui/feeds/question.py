@@ -44,9 +44,9 @@ class QuestionFeed(Feed):
 
     def height(self, width: int, look: Look, most: int) -> int:
         body = islice(Viewport(self.blocks, width, most, look).onward((0, 0)), most)
-        return min(most, len(self.header(width, look, has_keys=True)) + len(list(body)) + 1)
+        return min(most, len(self.header(width, look, is_focused=True)) + len(list(body)) + 1)
 
-    def header(self, width: int, look: Look, *, has_keys: bool) -> list[Strip]:
+    def header(self, width: int, look: Look, *, is_focused: bool) -> list[Strip]:
         style = look.style(look.background, look.warning, emphasis="bold")
         more = f" ({self.waiting - 1} more waiting)" if self.waiting > 1 else ""
         title = [(revealed(self.question.title) + more, style)]

@@ -35,7 +35,7 @@ class Panes(Container):
         rows = max(1, -(-len(page) // columns))
         self._lay_out(max(1, -(-len(page) // rows)), rows, len(page))
         for pane, agent in zip(self.visible_panes, page, strict=True):
-            pane.has_keys = agent.id == selected
+            pane.is_focused = agent.id == selected
             is_same = isinstance(pane.feed, Conversation) and pane.feed.agent is agent
             pane.show(pane.feed if is_same else Conversation(agent))
 

@@ -23,7 +23,8 @@ class Transcript(Canvas):
     def __init__(self, *, id: str | None = None) -> None:
         super().__init__(id=id)
         self.feed = Feed()
-        self.has_keys = False
+        self.is_focused = False
+        """The scroll keys are for this one. Textual's own `has_focus` stays with the prompt."""
         self.top: Place | None = None
         """None follows the tail."""
         self._is_parked = False
@@ -46,7 +47,7 @@ class Transcript(Canvas):
     def draw(self, width: int, height: int) -> list[Strip]:
         feed, look = self.feed, self.look
         feed.sync()
-        header = feed.header(width, look, has_keys=self.has_keys)[: max(1, height * 2 // 3)]
+        header = feed.header(width, look, is_focused=self.is_focused)[: max(1, height * 2 // 3)]
         footer = feed.footer(width, look)
         room = max(0, height - len(header) - len(footer))
         view = self._viewport = Viewport(feed.blocks, width, room, look)
