@@ -37,13 +37,13 @@ class Controls:
     def submit(self, line: str) -> None:
         if line.strip():
             self.view.last_line = line
-            self._stage.is_chat_wanted = False
+            self._stage.shrink_chat()
             if not line.startswith("/find"):
                 self._stage.reading.find("")
                 self._stage.front.top = None if not self._stage.front.feed.starts_at_top else (0, 0)
             self.start(line, line)
         elif self._stage.selected:
-            self.view.open_member(self._stage.selected)
+            self._stage.open_member(self._stage.selected)
 
     def run(self, line: str) -> None:
         self.start(line, "")
@@ -59,15 +59,15 @@ class Controls:
         if self._prompt.suggestions.options:
             self._prompt.suggestions.offer()
         elif stage.question_feed:
-            stage.put_away = {question.id for question in self._session.runtime.approvals.questions}
+            stage.put_questions_away()
         elif stage.reading.is_searching or self._prompt.text.startswith("/find"):
             stage.reading.find("")
             if self._prompt.text.startswith("/find"):
                 self._prompt.put("")
         elif stage.page_feed:
-            stage.page_feed = None
+            stage.close_page()
         elif not self._session.stop_all():
-            stage.selected = None
+            stage.deselect()
 
     def cancel(self) -> None:
         if self._prompt.selected_text:
@@ -88,7 +88,7 @@ class Controls:
         if not ids:
             return
         at = ids.index(stage.selected) + step if stage.selected in ids else min(step, 0)
-        (self.view.open_member if stage.opened_member else self.view.select)(ids[at % len(ids)])
+        (stage.open_member if stage.opened_member else stage.select)(ids[at % len(ids)])
 
     def turn_page(self, step: int) -> None:
         stage = self._stage
@@ -96,10 +96,10 @@ class Controls:
         size = stage.panes.page_size if stage.panes.display else stage.cards.page_size
         at = next((n for n, agent in enumerate(members) if agent.id == stage.selected), 0)
         if members:
-            self.view.select(members[(at // size + step) % -(-len(members) // size) * size].id)
+            stage.select(members[(at // size + step) % -(-len(members) // size) * size].id)
 
     def open_number(self, number: int) -> None:
-        self.view.open_member(self._session.state.agents.members[number - 1].id)
+        self._stage.open_member(self._session.state.agents.members[number - 1].id)
 
     def stop_member(self) -> None:
         if self._stage.selected is None:
@@ -117,7 +117,7 @@ class Controls:
     def answer(self, choice: str) -> None:
         feed, last, self._answered_at = self._stage.question_feed, self._answered_at, monotonic()
         if feed is None:
-            self._stage.put_away.clear()
+            self._stage.bring_questions_back()
         elif self._answered_at - last > SECONDS_TO_NOTICE:
             self._session.runtime.approvals.answer(feed.question.id, _ANSWERS[choice])
 
@@ -140,9 +140,7 @@ class Controls:
         self._stage.reading.follow()
 
     def switch_side(self) -> None:
-        self._stage.board.is_focused = (
-            self._stage.board.display and not self._stage.board.is_focused
-        )
+        self._stage.switch_side()
 
     def toggle_folds(self) -> None:
         self._stage.reading.toggle_folds()

@@ -23,8 +23,8 @@ def hints(stage: Stage, *, is_prompt_covered: bool) -> Iterator[Hint]:
 
     session, state = stage.session, stage.session.state
     has_members = len(state.agents.by_id) > 1
-    if stage.put_away and not stage.question_feed:
-        yield hint("allow-once", f"show {counted(len(stage.put_away), 'request')}")
+    if stage.questions_put_away and not stage.question_feed:
+        yield hint("allow-once", f"show {counted(stage.questions_put_away, 'request')}")
     if is_prompt_covered or stage.question_feed or stage.page_feed or stage.reading.is_searching:
         yield hint("back", "later" if stage.question_feed else "close")
         if session.is_busy:
@@ -42,11 +42,11 @@ def hints(stage: Stage, *, is_prompt_covered: bool) -> Iterator[Hint]:
     if stage.selected and state.agents[stage.selected].status in (*BUSY, "pending", "waiting"):
         yield hint("stop-member", "stop")
     if has_members:
-        yield hint("split", "unsplit" if stage.is_split else "split")
+        yield hint("split", "unsplit" if stage.is_on("split") else "split")
     if state.swarm and state.swarm.plan.on_board:
         yield hint("board", "board")
     if stage.panes.display:
-        yield hint("zoom", "unzoom" if stage.is_zoomed else "zoom")
+        yield hint("zoom", "unzoom" if stage.is_on("zoom") else "zoom")
         ids, size = [agent.id for agent in stage.members_of_this_run()], stage.panes.page_size
         if len(ids) > size:
             page = ids.index(stage.selected) // size + 1 if stage.selected in ids else 1

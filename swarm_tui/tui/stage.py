@@ -4,11 +4,13 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 
 from swarm_tui.agents.state import AgentState
+from swarm_tui.commands.context import Panel
 from swarm_tui.session.session import Session
 from swarm_tui.tui.feeds.board import BoardFeed
 from swarm_tui.tui.feeds.chat import ChatFeed
 from swarm_tui.tui.feeds.conversation import Conversation
 from swarm_tui.tui.feeds.feed import Feed
+from swarm_tui.tui.feeds.pages import Timeline
 from swarm_tui.tui.feeds.question import QuestionFeed
 from swarm_tui.tui.keys import Keymap
 from swarm_tui.tui.widgets.cards import CARD_HEIGHT, Cards
@@ -32,15 +34,14 @@ class Stage(Vertical):
         self.panes = Panes()
         self.cards = Cards()
 
-        self.selected: str | None = None
-        self.page_feed: Feed | None = None
-        """What lies over the chat: a child session, a diff or the timeline."""
-        self.is_split = self.is_zoomed = self.is_chat_wanted = False
-        self.wants_cards = True
-        self.wants_board: bool | None = None
+        self._selected: str | None = None
+        self._page_feed: Feed | None = None
+        self._is_split = self._is_zoomed = self._is_chat_wanted = False
+        self._wants_cards = True
+        self._wants_board: bool | None = None
         """None leaves it to the room that there is."""
-        self.board_filter: str | None = None
-        self.put_away: set[int] = set()
+        self._board_filter: str | None = None
+        self._put_away: set[int] = set()
         """Questions that esc has taken out of view. They still wait."""
 
     def compose(self) -> ComposeResult:
@@ -65,16 +66,29 @@ class Stage(Vertical):
     def members_of_this_run(self) -> list[AgentState]:
         members, run = self.members(), self.session.state.run
         recent = [agent for agent in members if run and agent.active_at >= run.at]
-        has_selected = self.selected is None or any(agent.id == self.selected for agent in recent)
+        has_selected = self._selected is None or any(agent.id == self._selected for agent in recent)
         return recent if recent and has_selected else members
 
     @property
+    def selected(self) -> str | None:
+        return self._selected
+
+    @property
+    def page_feed(self) -> Feed | None:
+        """This is what lies over the chat: a child session, a diff or the timeline."""
+        return self._page_feed
+
+    @property
+    def questions_put_away(self) -> int:
+        return len(self._put_away)
+
+    @property
     def opened_member(self) -> str | None:
-        return self.page_feed.agent.id if isinstance(self.page_feed, Conversation) else None
+        return self._page_feed.agent.id if isinstance(self._page_feed, Conversation) else None
 
     @property
     def front(self) -> Transcript:
-        return self.page if self.page_feed else self.chat
+        return self.page if self._page_feed else self.chat
 
     @property
     def question_feed(self) -> QuestionFeed | None:
@@ -91,7 +105,7 @@ class Stage(Vertical):
         chosen = (pane for pane in self.panes.visible_panes if pane.is_focused)
         return (
             next(chosen, self.front)
-            if self.panes.display and not self.is_chat_wanted
+            if self.panes.display and not self._is_chat_wanted
             else self.front
         )
 
@@ -100,23 +114,93 @@ class Stage(Vertical):
             self.opened_member or self.session.state.orchestrator.id
         )
 
+    def is_on(self, panel: Panel) -> bool:
+        return {
+            "split": self._is_split,
+            "zoom": self._is_zoomed,
+            "board": self.board.display,
+            "cards": self._wants_cards,
+            "timeline": isinstance(self._page_feed, Timeline),
+        }[panel]
+
+    # What follows changes what is wanted. The next `redraw` brings it to the screen.
+
+    def select(self, member: str) -> None:
+        self._selected = member
+        self.shrink_chat()
+
+    def deselect(self) -> None:
+        self._selected = None
+
+    def open_member(self, member: str) -> None:
+        self.select(member)
+        self.open_page(Conversation(self.session.state.agents[member], is_child_session=True))
+
+    def open_page(self, feed: Feed) -> None:
+        self._page_feed = feed
+
+    def close_page(self) -> None:
+        self._page_feed = None
+
+    def expand_chat(self) -> None:
+        """Give the chat its room and the scroll keys, even under the split panes."""
+        self._is_chat_wanted = True
+
+    def shrink_chat(self) -> None:
+        """Let the split panes, if they are on, have the room and the scroll keys again."""
+        self._is_chat_wanted = False
+
+    def set_panel(self, panel: Panel, is_on: bool) -> None:
+        match panel:
+            case "board":
+                self._wants_board = is_on
+            case "cards":
+                self._wants_cards = is_on
+            case "timeline":
+                if is_on:
+                    self.open_page(Timeline(self.members_of_this_run))
+                elif self.is_on("timeline"):
+                    self.close_page()
+            case "split" | "zoom":
+                # Leaving the zoom goes back to the split panes, and not to the chat.
+                self._is_split = is_on or (panel == "zoom" and self._is_zoomed)
+                self._is_zoomed = is_on and panel == "zoom"
+                self.close_page()
+                self.shrink_chat()
+
+    def filter_board(self, member_or_kind: str | None) -> None:
+        self._board_filter = member_or_kind
+        self._wants_board = True
+
+    def switch_side(self) -> None:
+        """Move the focus to the board, or away from it again."""
+        self.board.is_focused = self.board.display and not self.board.is_focused
+
+    def put_questions_away(self) -> None:
+        self._put_away = {question.id for question in self.session.runtime.approvals.questions}
+
+    def bring_questions_back(self) -> None:
+        self._put_away.clear()
+
     def redraw(self) -> None:
         members = self.members()
-        has_panes = self.is_split and bool(members) and self.page_feed is None
-        self.panes.display, self.page.display = has_panes, self.page_feed is not None
-        self.chat.display = self.page_feed is None
-        self.chat.set_class(has_panes and self.session.is_busy and not self.is_chat_wanted, "strip")
+        has_panes = self._is_split and bool(members) and self._page_feed is None
+        self.panes.display, self.page.display = has_panes, self._page_feed is not None
+        self.chat.display = self._page_feed is None
+        self.chat.set_class(
+            has_panes and self.session.is_busy and not self._is_chat_wanted, "strip"
+        )
         if has_panes:
-            self.panes.show(self.members_of_this_run(), self.selected, is_zoomed=self.is_zoomed)
-        self.front.show(self.page_feed or self.chat.feed)
+            self.panes.show(self.members_of_this_run(), self._selected, is_zoomed=self._is_zoomed)
+        self.front.show(self._page_feed or self.chat.feed)
         self._redraw_board(has_panes=has_panes)
         self._redraw_question()
         is_crowded = has_panes or (
-            self.screen.size.height < LOW_SCREEN and (self.page_feed or self.question_feed)
+            self.screen.size.height < LOW_SCREEN and (self._page_feed or self.question_feed)
         )
         most_rows = max(1, self.screen.size.height // 4 // CARD_HEIGHT)
-        card_rows = most_rows if self.wants_cards and not is_crowded else 0
-        self.cards.show(self.session.state, members, self.selected, card_rows)
+        card_rows = most_rows if self._wants_cards and not is_crowded else 0
+        self.cards.show(self.session.state, members, self._selected, card_rows)
 
     def _redraw_board(self, *, has_panes: bool) -> None:
         state, feed = self.session.state, self.board.feed
@@ -125,17 +209,17 @@ class Stage(Vertical):
             self.board.display = False
             return
         if not (isinstance(feed, BoardFeed) and feed.swarm is swarm):
-            self.wants_board = self.board_filter = None
+            self._wants_board = self._board_filter = None
         if not (
-            isinstance(feed, BoardFeed) and feed.swarm is swarm and feed.only == self.board_filter
+            isinstance(feed, BoardFeed) and feed.swarm is swarm and feed.only == self._board_filter
         ):
-            feed = BoardFeed(swarm, state.agents, self.board_filter)
+            feed = BoardFeed(swarm, state.agents, self._board_filter)
         feed.is_compact = self.screen.size.height < LOW_SCREEN
         is_narrow = width < ROOM_FOR_BOARD_BESIDE_PANES
         is_current = not swarm.ended or (not is_narrow and state.run and state.run.kind == "swarm")
-        is_in_the_way = is_narrow and (has_panes or self.page_feed)
+        is_in_the_way = is_narrow and (has_panes or self._page_feed)
         by_default = bool(is_current and not is_in_the_way)
-        self.board.display = by_default if self.wants_board is None else self.wants_board
+        self.board.display = by_default if self._wants_board is None else self._wants_board
         if self.board.display:
             self.board.show(feed)
         else:
@@ -143,8 +227,8 @@ class Stage(Vertical):
 
     def _redraw_question(self) -> None:
         waiting = self.session.runtime.approvals.questions
-        self.put_away &= {question.id for question in waiting}
-        if len(self.put_away) == len(waiting):
+        self._put_away &= {question.id for question in waiting}
+        if len(self._put_away) == len(waiting):
             self.question.fit_height(0)
             return
         feed, (width, height) = self.question.feed, self.screen.size

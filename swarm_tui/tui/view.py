@@ -11,8 +11,7 @@ from swarm_tui.text import one_line, printable, some_of
 from swarm_tui.tui import frames
 from swarm_tui.tui.chooser import Chooser
 from swarm_tui.tui.drawing import blocks
-from swarm_tui.tui.feeds.conversation import Conversation
-from swarm_tui.tui.feeds.pages import ChangesFeed, Page, Timeline
+from swarm_tui.tui.feeds.pages import ChangesFeed, Page
 from swarm_tui.tui.hints import hints, placeholder
 from swarm_tui.tui.screen import MainScreen
 from swarm_tui.tui.stage import Stage
@@ -114,7 +113,7 @@ class SessionView:
 
     def _print(self, shown: Sequence[blocks.Block]) -> None:
         if not self.opened_member:
-            self.stage.page_feed = None
+            self.stage.close_page()
         self.stage.front.top = None
         (self.stage.page_feed or self.stage.chat.feed).add(shown)
 
@@ -122,61 +121,38 @@ class SessionView:
         self._print(blocks.plain(text, "muted", "· "))
 
     def show(self, *listings: Listing) -> None:
-        self.stage.is_chat_wanted = True
+        self.stage.expand_chat()
         self._print([block for listing in listings for block in _listed(listing)][:-1])
 
     def show_page(self, title: str, *listings: Listing) -> None:
-        self.stage.page_feed = Page(
-            title, [block for listing in listings for block in _listed(listing)]
-        )
+        shown = [block for listing in listings for block in _listed(listing)]
+        self.stage.open_page(Page(title, shown))
 
     def close_page(self) -> None:
-        self.stage.page_feed = None
+        self.stage.close_page()
 
     def show_changes(self, changes: Sequence[Changes]) -> None:
-        self.stage.page_feed = ChangesFeed(changes)
+        self.stage.open_page(ChangesFeed(changes))
 
     def close_changes(self) -> None:
         if isinstance(self.stage.page_feed, ChangesFeed):
-            self.stage.page_feed = None
+            self.stage.close_page()
 
     def open_member(self, member: str) -> None:
-        self.select(member)
-        self.stage.page_feed = Conversation(
-            self.session.state.agents[member], is_child_session=True
-        )
+        self.stage.open_member(member)
 
     def select(self, member: str) -> None:
-        self.stage.selected, self.stage.is_chat_wanted = member, False
+        self.stage.select(member)
 
     def set_panel(self, panel: Panel, is_on: bool | None) -> None:
-        stage = self.stage
-        was_on = {
-            "split": stage.is_split,
-            "zoom": stage.is_zoomed,
-            "board": stage.board.display,
-            "cards": stage.wants_cards,
-            "timeline": isinstance(stage.page_feed, Timeline),
-        }[panel]
-        is_on = not was_on if is_on is None else is_on
-        if panel == "board":
-            stage.wants_board = is_on
-        elif panel == "cards":
-            stage.wants_cards = is_on
-        elif panel == "timeline":
-            if is_on or was_on:
-                stage.page_feed = Timeline(stage.members_of_this_run) if is_on else None
-        else:
-            stage.is_split, stage.is_zoomed = (
-                is_on or (panel == "zoom" and was_on),
-                is_on and panel == "zoom",
-            )
-            stage.page_feed, stage.is_chat_wanted = None, False
-            if is_on and not self.session.state.agents.members:
-                self.say("Split panes are on. They appear once there are members.")
+        if is_on is None:
+            is_on = not self.stage.is_on(panel)
+        self.stage.set_panel(panel, is_on)
+        if is_on and panel in ("split", "zoom") and not self.session.state.agents.members:
+            self.say("Split panes are on. They appear once there are members.")
 
     def filter_board(self, member_or_kind: str | None) -> None:
-        self.stage.board_filter, self.stage.wants_board = member_or_kind, True
+        self.stage.filter_board(member_or_kind)
 
     def find(self, text: str) -> None:
         if not self.stage.reading.find(text) and text:
@@ -197,7 +173,7 @@ class SessionView:
         self.screen.app.theme = f"swarm-{name}"
 
     def question_in_view(self) -> int | None:
-        self.stage.put_away.clear()
+        self.stage.bring_questions_back()
         return feed.question.id if (feed := self.stage.question_feed) else None
 
     def key_listing(self) -> Listing:
