@@ -19,6 +19,7 @@ from swarm_tui import events as ev
 from swarm_tui import run, run_swarm
 from swarm_tui.messages import AssistantMessage
 from swarm_tui.session.session import Session
+from swarm_tui.tui.actions import Scroll, Submit
 from swarm_tui.tui.app import SwarmApp
 from swarm_tui.tui.launch import tune_interpreter
 from tests.scripted import Say, ScriptedServer, call, diligent
@@ -126,7 +127,7 @@ async def rest(user):
 
 
 async def enter(user, line):
-    user.app.conductor.control("submit", line)
+    user.app.conductor.control(Submit(line))
     await rest(user)
 
 
@@ -224,7 +225,7 @@ async def scroll(bench, messages):
     async with bench.app(resume="") as user:
         async with bench.timing():
             for _ in range(50):
-                user.app.conductor.control("scroll", -1)
+                user.app.conductor.control(Scroll(-1))
                 await asyncio.sleep(0.004)
             await enter(user, "/find begin")
         assert "begin" in user.screen
@@ -274,7 +275,7 @@ async def writers(bench, files):
     async with bench.app() as user:
         async with bench.timing():
             user.app.conductor.control(
-                "submit", "/swarm --agent worker --members 8 --concurrency 8 --rounds 1 go"
+                Submit("/swarm --agent worker --members 8 --concurrency 8 --rounds 1 go")
             )
             await asyncio.to_thread(
                 bench.scripted.wait_until, lambda: len(bench.scripted.requests) == 8, 300

@@ -10,6 +10,7 @@ from textual.app import App, SystemCommand
 from textual.screen import Screen
 
 from swarm_tui.errors import SwarmError
+from swarm_tui.tui.actions import Action, Do
 from swarm_tui.tui.drawing.look import DARK, LOOKS
 from swarm_tui.tui.driver import TerminalDriver
 from swarm_tui.tui.screen import MainScreen
@@ -38,7 +39,7 @@ class SwarmApp(App[SwarmError | None]):
         self.main = MainScreen(self._control)
         self._opening = (workspace, flags, clock)
         self._resume = resume
-        self._early: list[tuple[str, tuple[object, ...]]] = []
+        self._early: list[Action] = []
         for look in LOOKS.values():
             self.register_theme(look.theme)
         self.theme = DARK.theme.name
@@ -51,23 +52,24 @@ class SwarmApp(App[SwarmError | None]):
 
     async def _load(self) -> None:
         module = await asyncio.to_thread(import_module, "swarm_tui.tui.conductor")
-        conductor = self.conductor = module.Conductor(self.main, *self._opening)
+        conductor: Conductor = module.Conductor(self.main, *self._opening)
+        self.conductor = conductor
         try:
             await conductor.open(self._resume)
         except SwarmError as error:
             return self.exit(error)
         self.is_ready.set()
-        for name, arguments in self._early:
-            conductor.control(name, *arguments)
-        if all(name == "redraw" for name, _ in self._early):
+        for action in self._early:
+            conductor.control(action)
+        if all(action is Do.REDRAW for action in self._early):
             conductor.offer_models()
         return None
 
-    def _control(self, name: str, *arguments: object) -> None:
+    def _control(self, action: Action) -> None:
         if self.conductor and self.is_ready.is_set():
-            self.conductor.control(name, *arguments)
+            self.conductor.control(action)
         else:
-            self._early.append((name, arguments))
+            self._early.append(action)
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         return self.conductor.palette() if self.conductor else ()

@@ -65,7 +65,7 @@ class Chooser(ModalScreen[str | None]):
         )
 
     def action_stop_all(self) -> None:
-        self._main.action_control("run", ["/stop all"])
+        self._main.control(KEYS["stop-all"].action)
 
     def on_click(self, event: events.Click) -> None:
         if event.widget is self:

@@ -19,6 +19,7 @@ from swarm_tui.models.names import Remote
 from swarm_tui.session.session import Session
 from swarm_tui.settings import user_state
 from swarm_tui.teams.clock import Clock
+from swarm_tui.tui.actions import Action, Do, Run
 from swarm_tui.tui.controls import Controls
 from swarm_tui.tui.drawing.blocks import plain
 from swarm_tui.tui.drawing.warm_up import warm_up
@@ -109,7 +110,9 @@ class Conductor:
             if session.has_model and isinstance(session.runtime.models.check(model), Remote):
                 await session.runtime.models.get(model)
         except SwarmError as error:
-            self.control("complain", str(error))
+            assert self.controls
+            self.controls.view.complain(str(error))
+            self.controls.view.frames.now()
         await asyncio.to_thread(warm_up)
         # All that is loaded stays, and a collection that walked it would make a key wait.
         gc.freeze()
@@ -134,13 +137,13 @@ class Conductor:
         completion = complete(text, session, self._files)
         return completion.typed, [(found.text, found.remark) for found in completion.suggestions]
 
-    def control(self, name: str, *arguments: object) -> None:
+    def control(self, action: Action) -> None:
         assert self.controls
         view = self.controls.view
-        if name != "redraw":
+        if action is not Do.REDRAW:
             view.screen.message_line.error = ""
         try:
-            getattr(self.controls, name)(*arguments)
+            self.controls.perform(action)
         except SwarmError as error:
             view.complain(str(error))
         view.frames.now()
@@ -194,7 +197,7 @@ class Conductor:
             pick = (
                 partial(self._screen.prompt.put_over_draft, f"{name} ")
                 if command.needs_argument
-                else partial(self.control, "run", name)
+                else partial(self.control, Run(name))
             )
             yield SystemCommand(name, command.summary, pick)
 

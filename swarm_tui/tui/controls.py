@@ -1,22 +1,16 @@
-"""What each key and click does."""
+"""What each action does."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from time import monotonic
+from typing import assert_never
 
-from swarm_tui.commands.context import Panel
 from swarm_tui.errors import UsageError
-from swarm_tui.tui.feeds.board import FILTERS
-from swarm_tui.tui.feeds.pages import ChangesFeed
+from swarm_tui.tui import actions
+from swarm_tui.tui.actions import Action, Do
 from swarm_tui.tui.view import SessionView
 from swarm_tui.workspace.approvals import Answer
 
-_ANSWERS: dict[str, Answer] = {
-    "allow-once": "once",
-    "allow-member": "member",
-    "allow-run": "run",
-    "deny": "no",
-}
 SECONDS_TO_NOTICE = 0.15
 """A key that repeats must not answer the request that follows the one it was meant for."""
 
@@ -34,7 +28,62 @@ class Controls:
         self._session = self.view.session
         self._prompt = self.view.screen.prompt
 
-    def submit(self, line: str) -> None:
+    def perform(self, action: Action) -> None:
+        stage, prompt = self._stage, self._prompt
+        match action:
+            case actions.Submit(line):
+                self._submit(line)
+            case actions.Run(line):
+                self.run(line)
+            case actions.Prefill(line):
+                prompt.put_over_draft(line)
+            case actions.AcceptSuggestion(index):
+                prompt.accept(index)
+            case actions.AnswerQuestion(answer):
+                self._answer(answer)
+            case actions.OpenMember(member):
+                stage.open_member(member)
+            case actions.Walk(step):
+                self._walk(step)
+            case actions.TurnPage(step):
+                self._turn_page(step)
+            case actions.Scroll(pages):
+                stage.reading.scroll_pages(pages)
+            case actions.Toggle(panel):
+                self.view.set_panel(panel, None)
+            case Do.BACK:
+                self._back()
+            case Do.BEGIN_FIND:
+                self._begin_find()
+            case Do.BEGIN_POST:
+                prompt.put(f"/post {prompt.text}")
+            case Do.CANCEL:
+                self._cancel()
+            case Do.CONTINUE_MEMBER:
+                self.run(f"/continue {stage.selected}")
+            case Do.OPEN_PALETTE:
+                prompt.app.action_command_palette()
+            case Do.QUIT:
+                self.view.quit()
+            case Do.REDRAW:
+                pass  # A frame follows every action.
+            case Do.SCROLL_TO_END:
+                stage.reading.follow()
+            case Do.SCROLL_TO_START:
+                stage.reading.go_to_start()
+            case Do.STOP_MEMBER:
+                self._stop_member()
+            case Do.SWITCH_SIDE:
+                stage.switch_side()
+            case Do.TOGGLE_FOLDS:
+                stage.reading.toggle_folds()
+            case _:
+                assert_never(action)
+
+    def run(self, line: str) -> None:
+        self.start(line, "")
+
+    def _submit(self, line: str) -> None:
         if line.strip():
             self.view.last_line = line
             self._stage.shrink_chat()
@@ -45,16 +94,7 @@ class Controls:
         elif self._stage.selected:
             self._stage.open_member(self._stage.selected)
 
-    def run(self, line: str) -> None:
-        self.start(line, "")
-
-    def complain(self, problem: str) -> None:
-        self.view.complain(problem)
-
-    def redraw(self) -> None:
-        """A frame follows every control, so this has nothing more to do."""
-
-    def back(self) -> None:
+    def _back(self) -> None:
         stage = self._stage
         if self._prompt.suggestions.options:
             self._prompt.suggestions.offer()
@@ -69,7 +109,7 @@ class Controls:
         elif not self._session.stop_all():
             stage.deselect()
 
-    def cancel(self) -> None:
+    def _cancel(self) -> None:
         if self._prompt.selected_text:
             self._prompt.app.copy_to_clipboard(self._prompt.selected_text)
         elif self._prompt.text:
@@ -79,10 +119,7 @@ class Controls:
                 f"Nothing is running. To leave, press {self._stage.keymap.keys('quit')[0]}."
             )
 
-    def quit(self) -> None:
-        self.view.quit()
-
-    def walk(self, step: int) -> None:
+    def _walk(self, step: int) -> None:
         stage = self._stage
         ids = [agent.id for agent in stage.members()]
         if not ids:
@@ -90,7 +127,7 @@ class Controls:
         at = ids.index(stage.selected) + step if stage.selected in ids else min(step, 0)
         (stage.open_member if stage.opened_member else stage.select)(ids[at % len(ids)])
 
-    def turn_page(self, step: int) -> None:
+    def _turn_page(self, step: int) -> None:
         stage = self._stage
         members = stage.members_of_this_run() if stage.panes.display else stage.members()
         size = stage.panes.page_size if stage.panes.display else stage.cards.page_size
@@ -98,65 +135,20 @@ class Controls:
         if members:
             stage.select(members[(at // size + step) % -(-len(members) // size) * size].id)
 
-    def open_number(self, number: int) -> None:
-        self._stage.open_member(self._session.state.agents.members[number - 1].id)
-
-    def stop_member(self) -> None:
+    def _stop_member(self) -> None:
         if self._stage.selected is None:
             raise UsageError(
                 f"Select a member first, with {self._stage.keymap.keys('next-member')[0]}."
             )
         self._session.stop(self._stage.selected)
 
-    def continue_member(self) -> None:
-        self.run(f"/continue {self._stage.selected}")
-
-    def toggle(self, panel: Panel) -> None:
-        self.view.set_panel(panel, None)
-
-    def answer(self, choice: str) -> None:
+    def _answer(self, answer: Answer) -> None:
         feed, last, self._answered_at = self._stage.question_feed, self._answered_at, monotonic()
         if feed is None:
             self._stage.bring_questions_back()
         elif self._answered_at - last > SECONDS_TO_NOTICE:
-            self._session.runtime.approvals.answer(feed.question.id, _ANSWERS[choice])
+            self._session.runtime.approvals.answer(feed.question.id, answer)
 
-    def review(self, verb: str, number: int) -> None:
-        if isinstance(feed := self._stage.page_feed, ChangesFeed):
-            line = f"/{verb} {feed.names[number]}"
-            # A stray click must not throw work away, so that one is only made ready.
-            (self._prompt.put_over_draft if verb == "discard" else self.run)(line)
-
-    def filter_kind(self, number: int) -> None:
-        self.run(f"/board {FILTERS[number]}")
-
-    def scroll(self, pages: int) -> None:
-        self._stage.reading.scroll_pages(pages)
-
-    def scroll_to_start(self) -> None:
-        self._stage.reading.go_to_start()
-
-    def scroll_to_end(self) -> None:
-        self._stage.reading.follow()
-
-    def switch_side(self) -> None:
-        self._stage.switch_side()
-
-    def toggle_folds(self) -> None:
-        self._stage.reading.toggle_folds()
-
-    def accept(self, index: int) -> None:
-        self._prompt.accept(index)
-
-    def use_example(self, number: int) -> None:
-        self._prompt.put_over_draft(self.examples[number])
-
-    def begin_post(self) -> None:
-        self._prompt.put(f"/post {self._prompt.text}")
-
-    def begin_find(self) -> None:
+    def _begin_find(self) -> None:
         if not self._prompt.text.startswith("/find"):
             self._prompt.put_over_draft("/find ")
-
-    def open_palette(self) -> None:
-        self._prompt.app.action_command_palette()

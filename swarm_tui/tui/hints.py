@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from swarm_tui.agents.state import BUSY
 from swarm_tui.text import counted
-from swarm_tui.tui.keys import KEYS
+from swarm_tui.tui.actions import Do, Run, Walk
+from swarm_tui.tui.keys import KEYS, KeyName
 from swarm_tui.tui.stage import Stage
 from swarm_tui.tui.widgets.bars import Hint
 
@@ -18,7 +19,7 @@ def placeholder(stage: Stage) -> str:
 
 
 def hints(stage: Stage, *, is_prompt_covered: bool) -> Iterator[Hint]:
-    def hint(name: str, label: str) -> Hint:
+    def hint(name: KeyName, label: str) -> Hint:
         return stage.keymap.label(name), label, KEYS[name].action
 
     session, state = stage.session, stage.session.state
@@ -32,12 +33,12 @@ def hints(stage: Stage, *, is_prompt_covered: bool) -> Iterator[Hint]:
     elif session.is_busy:
         yield hint("back", "stop all")
     elif state.halted:
-        yield "/continue", "go on", "run('/continue all')"
+        yield "/continue", "go on", Run("/continue all")
     if has_members:
         yield (
             f"{stage.keymap.label('previous-member')}{stage.keymap.label('next-member').lstrip('^')}",
             "select",
-            "walk(1)",
+            Walk(1),
         )
     if stage.selected and state.agents[stage.selected].status in (*BUSY, "pending", "waiting"):
         yield hint("stop-member", "stop")
@@ -55,7 +56,7 @@ def hints(stage: Stage, *, is_prompt_covered: bool) -> Iterator[Hint]:
     if has_members:
         yield hint("timeline", "timeline")
         yield hint("cards", "cards")
-    yield "^p", "palette", "open_palette"
+    yield "^p", "palette", Do.OPEN_PALETTE
     yield hint("find", "find")
     yield hint("folds", "unfold")
     yield hint("quit", "quit")

@@ -2,47 +2,77 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Literal
 
 from textual.binding import Binding, BindingType
 
 from swarm_tui.errors import UsageError, did_you_mean
+from swarm_tui.tui.actions import Action, AnswerQuestion, Do, Run, Scroll, Toggle, TurnPage, Walk
 
 
 @dataclass(frozen=True)
 class Key:
     keys: str
-    action: str
+    action: Action
     summary: str
 
 
+KeyName = Literal[
+    "next-member",
+    "previous-member",
+    "stop-member",
+    "back",
+    "stop-all",
+    "next-page",
+    "previous-page",
+    "help",
+    "split",
+    "board",
+    "cards",
+    "zoom",
+    "timeline",
+    "scroll-up",
+    "scroll-down",
+    "scroll-start",
+    "scroll-end",
+    "switch-side",
+    "folds",
+    "find",
+    "allow-once",
+    "allow-member",
+    "allow-run",
+    "deny",
+    "cancel",
+    "quit",
+]
 # macOS keeps ctrl with the arrows for itself, so those have a second key.
-KEYS = {
-    "next-member": Key("ctrl+down,f8", "walk(1)", "Select the next member"),
-    "previous-member": Key("ctrl+up,f7", "walk(-1)", "Select the previous member"),
-    "stop-member": Key("ctrl+delete,f9", "stop_member", "Stop the selected member"),
-    "back": Key("escape", "back", "Close what lies on top, or else stop everything"),
-    "stop-all": Key("f10", "run('/stop all')", "Stop everything, whatever is open"),
-    "next-page": Key("ctrl+pagedown,f12", "turn_page(1)", "The next page of cards or panes"),
-    "previous-page": Key("ctrl+pageup,f11", "turn_page(-1)", "The page before"),
-    "help": Key("f1", "run('/help')", "List commands and keys"),
-    "split": Key("f2", "toggle('split')", "Toggle the split panes"),
-    "board": Key("f3", "toggle('board')", "Toggle the board"),
-    "cards": Key("f4", "toggle('cards')", "Toggle the cards"),
-    "zoom": Key("f5", "toggle('zoom')", "Zoom the selected pane"),
-    "timeline": Key("f6", "toggle('timeline')", "Toggle the timeline"),
-    "scroll-up": Key("pageup", "scroll(-1)", "Scroll up"),
-    "scroll-down": Key("pagedown", "scroll(1)", "Scroll down"),
-    "scroll-start": Key("ctrl+home", "scroll_to_start", "Go to the start"),
-    "scroll-end": Key("ctrl+end", "scroll_to_end", "Go to the end, and follow it"),
-    "switch-side": Key("shift+tab", "switch_side", "Scroll the board, or the transcript again"),
-    "folds": Key("ctrl+o", "toggle_folds", "Unfold or fold all tool calls"),
-    "find": Key("ctrl+f", "begin_find", "Search the transcript"),
-    "allow-once": Key("ctrl+y", "answer('allow-once')", "Allow the request in view"),
-    "allow-member": Key("ctrl+g", "answer('allow-member')", "Allow that tool for this member"),
-    "allow-run": Key("ctrl+r", "answer('allow-run')", "Allow that tool for everybody in this run"),
-    "deny": Key("ctrl+n", "answer('deny')", "Refuse the request in view"),
-    "cancel": Key("ctrl+c", "cancel", "Copy, or clear the prompt, or stop everything"),
-    "quit": Key("ctrl+q", "quit", "Leave"),
+KEYS: dict[KeyName, Key] = {
+    "next-member": Key("ctrl+down,f8", Walk(1), "Select the next member"),
+    "previous-member": Key("ctrl+up,f7", Walk(-1), "Select the previous member"),
+    "stop-member": Key("ctrl+delete,f9", Do.STOP_MEMBER, "Stop the selected member"),
+    "back": Key("escape", Do.BACK, "Close what lies on top, or else stop everything"),
+    "stop-all": Key("f10", Run("/stop all"), "Stop everything, whatever is open"),
+    "next-page": Key("ctrl+pagedown,f12", TurnPage(1), "The next page of cards or panes"),
+    "previous-page": Key("ctrl+pageup,f11", TurnPage(-1), "The page before"),
+    "help": Key("f1", Run("/help"), "List commands and keys"),
+    "split": Key("f2", Toggle("split"), "Toggle the split panes"),
+    "board": Key("f3", Toggle("board"), "Toggle the board"),
+    "cards": Key("f4", Toggle("cards"), "Toggle the cards"),
+    "zoom": Key("f5", Toggle("zoom"), "Zoom the selected pane"),
+    "timeline": Key("f6", Toggle("timeline"), "Toggle the timeline"),
+    "scroll-up": Key("pageup", Scroll(-1), "Scroll up"),
+    "scroll-down": Key("pagedown", Scroll(1), "Scroll down"),
+    "scroll-start": Key("ctrl+home", Do.SCROLL_TO_START, "Go to the start"),
+    "scroll-end": Key("ctrl+end", Do.SCROLL_TO_END, "Go to the end, and follow it"),
+    "switch-side": Key("shift+tab", Do.SWITCH_SIDE, "Scroll the board, or the transcript again"),
+    "folds": Key("ctrl+o", Do.TOGGLE_FOLDS, "Unfold or fold all tool calls"),
+    "find": Key("ctrl+f", Do.BEGIN_FIND, "Search the transcript"),
+    "allow-once": Key("ctrl+y", AnswerQuestion("once"), "Allow the request in view"),
+    "allow-member": Key("ctrl+g", AnswerQuestion("member"), "Allow that tool for this member"),
+    "allow-run": Key("ctrl+r", AnswerQuestion("run"), "Allow that tool for everybody in this run"),
+    "deny": Key("ctrl+n", AnswerQuestion("no"), "Refuse the request in view"),
+    "cancel": Key("ctrl+c", Do.CANCEL, "Copy, or clear the prompt, or stop everything"),
+    "quit": Key("ctrl+q", Do.QUIT, "Leave"),
 }
 FIXED_KEYS = {
     "enter": "Send. On an empty prompt, open the selected member",
@@ -62,15 +92,10 @@ _SHORT = {
 }
 
 
-def as_action(call: str) -> str:
-    """From a call on `Controls`, such as `walk(1)`, to a Textual action."""
-    name, _, arguments = call.partition("(")
-    return f"screen.control('{name}', [{arguments.removesuffix(')')}])"
-
-
 def bindings() -> list[BindingType]:
+    """Textual binds only to strings, so each binding names its row of `KEYS` and no more."""
     return [
-        Binding(key.keys, as_action(key.action), key.summary, priority=True, id=name)
+        Binding(key.keys, f"screen.press({name!r})", key.summary, priority=True, id=name)
         for name, key in KEYS.items()
     ]
 
@@ -89,10 +114,10 @@ class Keymap:
                 raise UsageError(f"The keymap gives {name} an empty key. Write one such as ctrl+k.")
         return cls(overrides)
 
-    def keys(self, name: str) -> list[str]:
+    def keys(self, name: KeyName) -> list[str]:
         return self.overrides.get(name, KEYS[name].keys).split(",")
 
-    def label(self, name: str) -> str:
+    def label(self, name: KeyName) -> str:
         label = self.keys(name)[0]
         for long, short in _SHORT.items():
             label = label.replace(long, short)

@@ -12,8 +12,10 @@ from textual.containers import Horizontal, Vertical
 from textual.screen import Screen
 from textual.widgets import Static
 
-from swarm_tui.tui.keys import bindings
+from swarm_tui.tui.actions import Action, Do, Submit
+from swarm_tui.tui.keys import KEYS, KeyName, bindings
 from swarm_tui.tui.widgets.bars import Footer, Header, MessageLine
+from swarm_tui.tui.widgets.canvas import ActionRequested
 from swarm_tui.tui.widgets.prompt import Prompt
 from swarm_tui.tui.widgets.suggestions import Suggestions
 
@@ -23,14 +25,14 @@ class MainScreen(Screen[None]):
     ALLOW_SELECT = False
     BINDINGS: ClassVar[list[BindingType]] = bindings()
 
-    def __init__(self, control: Callable[..., None]) -> None:
+    def __init__(self, control: Callable[[Action], None]) -> None:
         super().__init__()
         self.header = Header(id="header")
         self.stage_area = Vertical(id="stage")
         self.message_line = MessageLine(id="message")
         self.prompt = Prompt(Suggestions())
         self.footer = Footer(id="footer")
-        self._control = control
+        self.control = control
         self._had_suggestions = False
 
     def compose(self) -> ComposeResult:
@@ -44,18 +46,21 @@ class MainScreen(Screen[None]):
         yield self.footer
 
     def on_prompt_submitted(self, message: Prompt.Submitted) -> None:
-        self._control("submit", message.text)
+        self.control(Submit(message.text))
 
     def on_text_area_changed(self) -> None:
         if self._had_suggestions != (has_now := bool(self.prompt.suggestions.options)):
             self._had_suggestions = has_now
-            self._control("redraw")
+            self.control(Do.REDRAW)
         if self.message_line.error and self.prompt.is_edited:
             self.message_line.error = ""
             self.message_line.update()
 
     def on_resize(self) -> None:
-        self.call_after_refresh(self._control, "redraw")
+        self.call_after_refresh(lambda: self.control(Do.REDRAW))
 
-    def action_control(self, name: str, arguments: list[object]) -> None:
-        self._control(name, *arguments)
+    def on_action_requested(self, message: ActionRequested) -> None:
+        self.control(message.action)
+
+    def action_press(self, name: KeyName) -> None:
+        self.control(KEYS[name].action)

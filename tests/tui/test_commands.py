@@ -3,6 +3,7 @@ import json
 import pytest
 
 from swarm_tui.tui import controls
+from swarm_tui.tui.actions import Submit
 from swarm_tui.tui.app import SwarmApp
 from tests.scripted import HANG, Say, call
 from tests.support import COLLECT, FakeClock, spawn, write_files
@@ -222,7 +223,7 @@ async def test_a_wrong_setting_ends_the_app_with_its_cause(workspace):
 async def test_a_line_straight_after_new_goes_to_the_new_session(app, server):
     async with app() as user:
         for line in ("/new", "/new", "hello"):
-            user.app.conductor.control("submit", line)
+            user.app.conductor.control(Submit(line))
         await user.sees("❯ hello", " ok ")
 
 

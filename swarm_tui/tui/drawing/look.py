@@ -6,7 +6,7 @@ from functools import lru_cache
 from rich.style import Style
 from textual.theme import Theme
 
-from swarm_tui.tui.keys import as_action
+from swarm_tui.tui.actions import Action
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,8 +30,10 @@ class Look:
         """Number 0 is the orchestrator."""
         return self.members[(number - 1) % len(self.members)] if number else self.accent
 
-    def style(self, color: str = "", on: str = "", *, emphasis: str = "", click: str = "") -> Style:
-        """`click` is a call on `Controls`. It must never hold text from outside."""
+    def style(
+        self, color: str = "", on: str = "", *, emphasis: str = "", click: Action | None = None
+    ) -> Style:
+        """A click on text in this style asks for the action `click`."""
         return _style(color or self.text, on or self.background, emphasis, click)
 
     @property
@@ -52,9 +54,15 @@ class Look:
 
 
 @lru_cache(4096)
-def _style(color: str, on: str, emphasis: str, click: str) -> Style:
+def _style(color: str, on: str, emphasis: str, click: Action | None) -> Style:
     style = Style.parse(f"{emphasis} {color} on {on}")
-    return style + Style(meta={"@click": as_action(click)}) if click else style
+    return style + Style(meta={"action": click}) if click else style
+
+
+def action_of(style: Style) -> Action | None:
+    """Return what a click on text in this style asks for, if anything."""
+    action: Action | None = style.meta.get("action")
+    return action
 
 
 DARK = Look(

@@ -4,6 +4,7 @@ from time import time
 
 from swarm_tui.agents.state import AgentState, Status
 from swarm_tui.text import short_duration
+from swarm_tui.tui.actions import Action
 from swarm_tui.tui.drawing.look import Look
 from swarm_tui.tui.drawing.rows import Span
 
@@ -21,7 +22,9 @@ _SIGNS: dict[Status, tuple[str, str, str]] = {
 }
 
 
-def name_and_status(agent: AgentState, look: Look, on: str, click: str = "") -> list[Span]:
+def name_and_status(
+    agent: AgentState, look: Look, on: str, click: Action | None = None
+) -> list[Span]:
     sign, word, color = _SIGNS[agent.status]
     emphasis = "bold reverse" if agent.status == "asking" else ""
     return [

@@ -12,6 +12,7 @@ from swarm_tui.agents.state import Agents
 from swarm_tui.records import Post
 from swarm_tui.swarm.state import SwarmState
 from swarm_tui.swarm.votes import tally
+from swarm_tui.tui.actions import Do, Run
 from swarm_tui.tui.drawing.blocks import Block, Custom, Plain
 from swarm_tui.tui.drawing.look import Look
 from swarm_tui.tui.drawing.markdown import inline
@@ -147,7 +148,9 @@ class BoardFeed(Feed):
             (f"  {progress}", look.style(look.muted, on)),
         ]
         right = (
-            [(" post ", look.style(look.accent, on, click="begin_post"))] if not swarm.ended else []
+            [(" post ", look.style(look.accent, on, click=Do.BEGIN_POST))]
+            if not swarm.ended
+            else []
         )
         return row(left, width, look.style(on=on), right)
 
@@ -155,7 +158,7 @@ class BoardFeed(Feed):
         spans: list[Span] = []
         for name in FILTERS if self.only in (None, *FILTERS) else ("all", self.only or ""):
             is_on = name == (self.only or "all")
-            click = f"filter_kind({FILTERS.index(name)})" if name in FILTERS else ""
+            click = Run(f"/board {name}") if name in FILTERS else None
             color, emphasis = (look.text, "underline") if is_on else (look.muted, "")
             spans.append((name, look.style(color, look.surface, emphasis=emphasis, click=click)))
             spans.append(("  ", look.style(on=look.surface)))
@@ -194,7 +197,7 @@ class BoardFeed(Feed):
         ]
         yield from wrap(cells, width - 2)
         legend = f"✓ done  ⚑ {len(claims.holders)} held  · {len(claims.free)} free"
-        yield [(legend, look.style(look.muted, on, click="run('/board keys')"))]
+        yield [(legend, look.style(look.muted, on, click=Run("/board keys")))]
 
     def _key_state(self, key: str) -> tuple[str, str]:
         claims = self.swarm.claims

@@ -9,6 +9,7 @@ from swarm_tui.agents.state import AgentState, call_title
 from swarm_tui.markdown import quoted
 from swarm_tui.messages import ToolCall
 from swarm_tui.models.protocol import arguments_or_nothing
+from swarm_tui.tui.actions import Do, OpenMember
 from swarm_tui.tui.drawing.blocks import BLANK, Block, Fold, Plain, Prose, plain, prose
 from swarm_tui.tui.drawing.look import Look
 from swarm_tui.tui.drawing.markdown import Fence, split
@@ -146,15 +147,15 @@ class Conversation(Feed):
 
     def header(self, width: int, look: Look, *, is_focused: bool) -> list[Strip]:
         agent = self.agent
-        on, click = look.raised if is_focused else look.surface, f"open_number({agent.number})"
+        on, click = look.raised if is_focused else look.surface, OpenMember(agent.id)
         fill = look.style(look.muted, on, click=click)
         left = [("▸" if is_focused else " ", fill), *name_and_status(agent, look, on, click)]
         links: list[Span] = []
         if self._is_child_session:
             is_over = agent.status in ("stopped", "failed", "done", "handed-off")
-            verb = ("continue", "continue_member") if is_over else ("stop", "stop_member")
+            verb = ("continue", Do.CONTINUE_MEMBER) if is_over else ("stop", Do.STOP_MEMBER)
             verbs = ([verb] if agent.status not in ("done", "handed-off") else []) + [
-                ("close", "back")
+                ("close", Do.BACK)
             ]
             links = [
                 (f" {label} ", look.style(look.accent, on, click=action)) for label, action in verbs

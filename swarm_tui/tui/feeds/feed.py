@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from textual.strip import Strip
 
+from swarm_tui.tui.actions import Action
 from swarm_tui.tui.drawing.blocks import Block
 from swarm_tui.tui.drawing.look import Look
 from swarm_tui.tui.drawing.rows import Span, row
@@ -35,7 +36,7 @@ class Feed:
 
 
 def title_bar(
-    title: str, links: Sequence[tuple[str, str]], width: int, look: Look, on: str
+    title: str, links: Sequence[tuple[str, Action]], width: int, look: Look, on: str
 ) -> Strip:
     fill = look.style(on=on)
     right: list[Span] = [

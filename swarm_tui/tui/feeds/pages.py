@@ -10,13 +10,14 @@ from textual.strip import Strip
 
 from swarm_tui.agents.state import BUSY, AgentState
 from swarm_tui.text import counted, revealed, short_duration
+from swarm_tui.tui.actions import Action, Do, Prefill, Run
 from swarm_tui.tui.drawing.blocks import BLANK, Block, Custom, Plain, patch
 from swarm_tui.tui.drawing.look import Look
 from swarm_tui.tui.drawing.rows import Span, row
 from swarm_tui.tui.feeds.feed import Feed, title_bar
 from swarm_tui.workspace.worktrees import Changes
 
-_CLOSE = ("close", "back")
+_CLOSE = ("close", Do.BACK)
 _STROKES = {
     "running": "█",
     "retrying": "↻",
@@ -46,12 +47,16 @@ class ChangesFeed(Feed):
         super().__init__()
         self.names = [change.name for change in changes]
         self._files = sum(len(change.files) for change in changes)
-        for number, change in enumerate(changes):
-            self.blocks += [Custom(change.name, partial(self._banner, number, change))]
+        for change in changes:
+            self.blocks += [Custom(change.name, partial(self._banner, change))]
             self.blocks += [*patch(revealed(change.patch)), BLANK]
 
-    def _banner(self, number: int, change: Changes, width: int, look: Look) -> list[Strip]:
-        links = [(verb, f"review('{verb}', {number})") for verb in ("apply", "discard")]
+    def _banner(self, change: Changes, width: int, look: Look) -> list[Strip]:
+        links: list[tuple[str, Action]] = [
+            ("apply", Run(f"/apply {change.name}")),
+            # A stray click must not throw work away, so this one is only made ready.
+            ("discard", Prefill(f"/discard {change.name}")),
+        ]
         title = f"{change.name} · {counted(len(change.files), 'file')}"
         return [title_bar(title, links, width, look, look.surface)]
 

@@ -1,6 +1,6 @@
 """An approval or a budget pause, with what it is about in view."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import islice
 
 from textual.strip import Strip
@@ -12,14 +12,15 @@ from swarm_tui.tui.drawing.look import Look
 from swarm_tui.tui.drawing.rows import Span, hanging, row
 from swarm_tui.tui.drawing.viewport import Viewport
 from swarm_tui.tui.feeds.feed import Feed
+from swarm_tui.tui.keys import KEYS, KeyName
 
-_APPROVAL = (
+_APPROVAL: Sequence[tuple[KeyName, str]] = (
     ("allow-once", "allow once"),
     ("allow-member", "for this member"),
     ("allow-run", "for this run"),
     ("deny", "deny"),
 )
-_BUDGET = (("allow-once", "go on"), ("deny", "stop"))
+_BUDGET: Sequence[tuple[KeyName, str]] = (("allow-once", "go on"), ("deny", "stop"))
 
 
 def _detail(question: QuestionAsked) -> list[Block]:
@@ -36,7 +37,7 @@ def _detail(question: QuestionAsked) -> list[Block]:
 class QuestionFeed(Feed):
     starts_at_top = True
 
-    def __init__(self, question: QuestionAsked, key_for: Callable[[str], str]) -> None:
+    def __init__(self, question: QuestionAsked, key_for: Callable[[KeyName], str]) -> None:
         super().__init__(_detail(question))
         self.question = question
         self.waiting = 1
@@ -54,11 +55,11 @@ class QuestionFeed(Feed):
 
     def footer(self, width: int, look: Look) -> list[Strip]:
         spans: list[Span] = []
-        for action, label in _BUDGET if self.question.kind == "budget" else _APPROVAL:
-            click = f"answer('{action}')"
+        for name, label in _BUDGET if self.question.kind == "budget" else _APPROVAL:
+            click = KEYS[name].action
             spans += [
                 (
-                    f" {self._key_for(action)}",
+                    f" {self._key_for(name)}",
                     look.style(look.warning, look.raised, emphasis="bold", click=click),
                 ),
                 (f" {label}  ", look.style(on=look.raised, click=click)),

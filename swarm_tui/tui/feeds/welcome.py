@@ -8,6 +8,7 @@ from functools import partial
 from textual.strip import Strip
 
 from swarm_tui.models.names import LOCAL
+from swarm_tui.tui.actions import Prefill
 from swarm_tui.tui.drawing.blocks import BLANK, Block, Custom, Plain
 from swarm_tui.tui.drawing.look import Look
 from swarm_tui.tui.drawing.rows import hanging
@@ -36,8 +37,8 @@ def example_commands(paths: Sequence[str]) -> list[str]:
     ]
 
 
-def _example(number: int, command: str, width: int, look: Look) -> list[Strip]:
-    style = look.style(look.members[0], click=f"use_example({number})")
+def _example(command: str, width: int, look: Look) -> list[Strip]:
+    style = look.style(look.members[0], click=Prefill(command))
     return hanging([("   ", style)], [("     ", style)], [(command, style)], width, look.style())
 
 
@@ -50,7 +51,7 @@ def welcome(model: str | None, examples: Sequence[str]) -> list[Block]:
             "The model is local: small, guided, and run on this machine. It shows how a swarm works, "
             "but its answers are weak. /model changes it."
         )
-    first, second = (Custom(text, partial(_example, n, text)) for n, text in enumerate(examples))
+    first, second = (Custom(text, partial(_example, text)) for text in examples)
     return [
         BLANK,
         Plain("Teams of agents that you can watch, steer and stop.", "accent", emphasis="bold"),

@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING
 
 from textual.strip import Strip
 
+from swarm_tui.tui.actions import Action, Run
 from swarm_tui.tui.drawing.rows import Span, hanging, meter, row, width_of
 from swarm_tui.tui.widgets.canvas import Canvas
 
 if TYPE_CHECKING:
     from swarm_tui.session.session import Session
 
-Hint = tuple[str, str, str]
+Hint = tuple[str, str, Action]
 """A key, what it does, and the action for a click."""
 MESSAGE_ROWS = 5
 
@@ -29,9 +30,9 @@ class Header(Canvas):
         model += " (small, guided)" if model == "local" else ""
         mode_color = look.bad if mode == "unsafe" else look.muted
         left += [
-            (f" {mode} ", look.style(mode_color, on, click="run('/mode')")),
+            (f" {mode} ", look.style(mode_color, on, click=Run("/mode"))),
             ("·", look.style(look.faint, on)),
-            (f" {model} ", look.style(on=on, click="run('/model')")),
+            (f" {model} ", look.style(on=on, click=Run("/model"))),
         ]
         return [
             row(left, width, look.style(on=on), self._spend(self.session, width - width_of(left)))
@@ -39,7 +40,7 @@ class Header(Canvas):
 
     def _spend(self, session: "Session", room: int) -> list[Span]:
         look, on, spending = self.look, self.look.surface, session.state.spending
-        usage, muted = spending.session, look.style(look.muted, on, click="run('/budget')")
+        usage, muted = spending.session, look.style(look.muted, on, click=Run("/budget"))
         is_free = session.state.orchestrator.model.startswith(("local", "ollama:"))
         shows_cost = usage.cost_usd is not None or (usage.total_tokens and not is_free)
         cost = f" · {usage.cost_text}" if shows_cost else ""

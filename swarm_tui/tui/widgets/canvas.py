@@ -1,11 +1,23 @@
 """A widget that draws its own rows, and repaints only those that have changed."""
 
+from dataclasses import dataclass
+
+from textual import events
 from textual.geometry import Region
+from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
-from swarm_tui.tui.drawing.look import DARK, LOOKS, Look
+from swarm_tui.tui.actions import Action
+from swarm_tui.tui.drawing.look import DARK, LOOKS, Look, action_of
 from swarm_tui.tui.drawing.rows import row
+
+
+@dataclass
+class ActionRequested(Message):
+    """A widget posts this, and it bubbles up to the main screen."""
+
+    action: Action
 
 
 class Canvas(Widget):
@@ -47,6 +59,11 @@ class Canvas(Widget):
                     runs.append([y, 0])
                 runs[-1][1] += 1
             self.refresh(*(Region(0, top, width, count) for top, count in runs))
+
+    def on_click(self, event: events.Click) -> None:
+        if action := action_of(event.style):
+            event.stop()
+            self.post_message(ActionRequested(action))
 
     def on_resize(self) -> None:
         self.redraw()

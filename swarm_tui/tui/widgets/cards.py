@@ -10,6 +10,7 @@ from swarm_tui.agents.state import BUSY, AgentState
 from swarm_tui.messages import Usage
 from swarm_tui.session.state import SessionState
 from swarm_tui.text import counted, one_line, some_of
+from swarm_tui.tui.actions import Action, OpenMember, Toggle, TurnPage
 from swarm_tui.tui.drawing.rows import Span, row, width_of
 from swarm_tui.tui.drawing.status import figures, name_and_status
 from swarm_tui.tui.widgets.canvas import Canvas
@@ -91,22 +92,22 @@ class Cards(Canvas):
 
     def _summary(self, width: int, start: int, shown: int) -> Strip:
         look, on = self.look, self.look.raised
-        links: list[tuple[str, str]] = []
+        links: list[tuple[str, Action | None]] = []
         if 0 < shown < len(self._members):
             span = f"{start + 1}–{start + shown}"
-            links += [(" ‹ ", "turn_page(-1)"), (span, ""), (" › ", "turn_page(1)")]
+            links += [(" ‹ ", TurnPage(-1)), (span, None), (" › ", TurnPage(1))]
         right = [(text, look.style(look.accent, on, click=click)) for text, click in links]
         left = [
             (
                 f" {summary_line(self._members, width - width_of(right) - 1)}",
-                look.style(on=on, click="toggle('cards')"),
+                look.style(on=on, click=Toggle("cards")),
             )
         ]
         return row(left, width, look.style(on=on), right)
 
     def _card(self, agent: AgentState, width: int) -> tuple[object, list[Strip]]:
         look, is_selected = self.look, agent.id == self._selected
-        on, click = look.raised if is_selected else look.surface, f"open_number({agent.number})"
+        on, click = look.raised if is_selected else look.surface, OpenMember(agent.id)
         fill, muted = look.style(on=on, click=click), look.style(look.muted, on, click=click)
         own = look.style(look.member(agent.number), on, click=click)
         edge = ("▌ " if is_selected else "▎ ", own)

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from textual.containers import Container
 
 from swarm_tui.agents.state import AgentState
+from swarm_tui.tui.actions import Do
 from swarm_tui.tui.feeds.conversation import Conversation
-from swarm_tui.tui.keys import as_action
+from swarm_tui.tui.widgets.canvas import ActionRequested
 from swarm_tui.tui.widgets.transcript import Transcript
 
 MOST_PANES = 12
@@ -23,7 +24,7 @@ class Panes(Container):
         self._grid = (0, 0)
 
     def on_resize(self) -> None:
-        self.call_later(self.run_action, as_action("redraw"))
+        self.post_message(ActionRequested(Do.REDRAW))
 
     def show(self, members: Sequence[AgentState], selected: str | None, *, is_zoomed: bool) -> None:
         width, height = self.size

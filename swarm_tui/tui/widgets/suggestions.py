@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from textual.strip import Strip
 
+from swarm_tui.tui.actions import AcceptSuggestion
 from swarm_tui.tui.drawing.rows import row
 from swarm_tui.tui.widgets.canvas import Canvas
 
@@ -34,7 +35,8 @@ class Suggestions(Canvas):
         first = max(0, self.index - height + 1)
         column = max((len(text) for text, _ in self.options), default=0) + 2
         for number, (text, remark) in list(enumerate(self.options))[first : first + height]:
-            on, click = look.raised if number == self.index else look.surface, f"accept({number})"
+            on = look.raised if number == self.index else look.surface
+            click = AcceptSuggestion(number)
             name = (
                 f" {'▸' if number == self.index else ' '} {text.ljust(column) if remark else text}"
             )
