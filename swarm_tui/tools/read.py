@@ -2,20 +2,26 @@
 
 import asyncio
 import os
+import re
 from collections.abc import Iterator
+from io import TextIOWrapper
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
 from swarm_tui.errors import Refusal, did_you_mean
 from swarm_tui.tools.protocol import MAX_OUTPUT_CHARS, Arguments, ToolContext, ToolOutput, tool
+from swarm_tui.tools.seen import View, remember_view
 from swarm_tui.workspace.permissions import Action
 from swarm_tui.workspace.root import OFF_LIMITS, is_secret
 
 MAX_LINES = 2000
 MAX_LINE_CHARS = 2000
 MAX_FILE_BYTES = 200_000_000
+MAX_EDIT_BYTES = 10_000_000
 MAX_ENTRIES = 500
+CUT_MARK = re.compile(r"\[… [\d,]+ more characters in this line; |\[Lines \d+-\d+\. For more, use ")
+"""Matches the notes that `read` puts where it leaves something out."""
 
 
 async def permitted_path(name: str, given: str, context: ToolContext) -> Path:
@@ -50,38 +56,58 @@ class Read(Arguments):
 async def read(arguments: Read, context: ToolContext) -> ToolOutput:
     """Read a text file. offset and limit count lines."""
     path = await permitted_path("read", arguments.path, context)
-    return ToolOutput(await asyncio.to_thread(_read_lines, path, arguments))
+    text, view = await asyncio.to_thread(_read_file, path, arguments)
+    remember_view(context, context.root.relative(path), view)
+    return ToolOutput(text)
 
 
-def _read_lines(path: Path, arguments: Read) -> str:
+def _read_file(path: Path, arguments: Read) -> tuple[str, View]:
     require_file(path, arguments.path, MAX_FILE_BYTES)
+    with path.open("rb") as file:
+        # Taken first, so that a save during the read makes the view stale. A larger file is
+        # never written, so the rest of it does not matter.
+        content = file.read(MAX_EDIT_BYTES + 1)
+        file.seek(0)
+        with TextIOWrapper(file, "utf-8-sig", errors="replace", newline="\n") as decoded:
+            text, whole_lines = _read_lines(decoded, arguments)
+    return text, View.partial(content, whole_lines)
+
+
+def _read_lines(file: TextIO, arguments: Read) -> tuple[str, list[int]]:
+    """Returns the text to show, and the numbers of the lines that are in it uncut."""
     first, limit = max(1, arguments.offset), min(max(1, arguments.limit), MAX_LINES)
+    width = MAX_OUTPUT_CHARS if limit == 1 else MAX_LINE_CHARS
+    lines = islice(_cut_lines(file, width), min(first - 1, MAX_FILE_BYTES), None)
     shown: list[str] = []
+    whole_lines = []
     room = MAX_OUTPUT_CHARS
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        width = MAX_OUTPUT_CHARS if limit == 1 else MAX_LINE_CHARS
-        for line in islice(_cut_lines(file, width), min(first - 1, MAX_FILE_BYTES), None):
-            if len(shown) == limit or (shown and len(line) > room):
-                following = first + len(shown)
-                shown.append(f"[Lines {first}-{following - 1}. For more, use offset={following}.]")
-                break
-            shown.append(line)
-            room -= len(line)
+    for number, (line, is_whole) in enumerate(lines, first):
+        if len(shown) == limit or (shown and len(line) > room):
+            shown.append(f"[Lines {first}-{number - 1}. For more, use offset={number}.]")
+            break
+        shown.append(line)
+        room -= len(line)
+        if is_whole:
+            whole_lines.append(number)
     if not shown:
-        return "[The file is empty.]" if first == 1 else f"[The file ends before line {first}.]"
-    return "".join(shown)
+        shown = ["[The file is empty.]" if first == 1 else f"[The file ends before line {first}.]"]
+    return "".join(shown), whole_lines
 
 
-def _cut_lines(file: TextIO, width: int) -> Iterator[str]:
-    while line := file.readline(width):
-        rest, left_out = line, 0
-        while not rest.endswith("\n") and (rest := file.readline(1 << 20)):
-            left_out += len(rest.rstrip("\n"))
-        if left_out:
+def _cut_lines(file: TextIO, width: int) -> Iterator[tuple[str, bool]]:
+    """Yields each line, cut to `width`, and whether it is whole."""
+    while line := file.readline(width + len("\r\n")):
+        length, tail = len(line), line
+        while not tail.endswith("\n") and (more := file.readline(1 << 20)):
+            length += len(more)
+            tail = tail[-1] + more
+        length -= tail.endswith("\n") + tail.endswith("\r\n")
+        if length > width:
             advice = "read it with limit=1" if width == MAX_LINE_CHARS else "use grep or bash"
-            yield f"{line}[… {left_out:,} more characters in this line; {advice}]\n"
+            note = f"[… {length - width:,} more characters in this line; {advice}]"
+            yield f"{line[:width]}{note}\n", False
         else:
-            yield line if line.endswith("\n") else line + rest
+            yield line.replace("\r\n", "\n"), True
 
 
 class Ls(Arguments):

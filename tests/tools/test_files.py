@@ -3,7 +3,7 @@ import os
 import pytest
 
 from tests.scripted import call
-from tests.support import COLLECT, spawn, write_files
+from tests.support import COLLECT, make_repository, spawn, write_files
 
 
 async def test_no_path_gets_a_file_tool_out_of_its_root(use_tools, workspace):
@@ -141,3 +141,158 @@ async def test_a_missing_or_ambiguous_match_helps_the_model(use_tools, workspace
     )
     assert "Line 2 is close" in missing
     assert "lines 1, 3" in ambiguous
+
+
+READ = call("read", path="a")
+WRITE = call("write", path="a", content="new\n")
+
+
+def write_back(seen):
+    return call("write", path="a", content=seen.results[0].replace("one", "1"))
+
+
+def user_saves(workspace, then):
+    def reply(seen):
+        with (workspace / "a").open("a") as file:
+            file.write("the user's line\n")
+        return then
+
+    return reply
+
+
+@pytest.fixture
+def in_steps(server, run):
+    """Has the orchestrator make one call a reply, and returns the results."""
+
+    async def play(*replies):
+        server.plays(orchestrator=replies)
+        await run("go", settings={"mode": "auto"})
+        return server.requests[-1].results
+
+    return play
+
+
+@pytest.fixture
+def in_a_copy(server, run):
+    """Has a worker make one call a reply, and returns the results."""
+
+    async def play(*replies):
+        server.plays(orchestrator=[spawn("worker"), COLLECT], others=replies)
+        await run("go", settings={"mode": "unsafe"})
+        return server.of("worker-1")[-1].results
+
+    return play
+
+
+async def test_a_save_between_read_and_write_is_kept(in_steps, workspace):
+    write_files(workspace, {"a": "one\n"})
+    _, refused, shown, written = await in_steps(READ, user_saves(workspace, WRITE), READ, WRITE)
+    assert "has changed since you last saw it. Read it again" in refused
+    assert (shown, written) == ("one\nthe user's line\n", "Edited a.")
+
+
+async def test_an_unread_file_of_the_users_is_not_overwritten(in_steps, workspace):
+    write_files(workspace, {"a": "one\n", "empty": ""})
+    refused, written = await in_steps(WRITE, call("write", path="empty", content="x"))
+    assert "you have not read it" in refused
+    assert (written, (workspace / "a").read_text()) == ("Edited empty.", "one\n")
+
+
+async def test_an_agent_knows_what_it_wrote_and_edited_under_any_name(in_steps, workspace):
+    results = await in_steps(
+        call("write", path="./a", content="one\n"),
+        call("edit", path="a", old="one", new="1"),
+        WRITE,
+    )
+    assert results == ["Created a.", "Edited a.", "Edited a."]
+
+
+@pytest.mark.parametrize("view", ["none", "partial", "stale"])
+async def test_an_edit_needs_no_read_and_does_not_stand_for_one(in_steps, workspace, view):
+    write_files(workspace, {"a": "one\ntwo\n"})
+    edit = call("edit", path="a", old="one", new="1")
+    steps = {
+        "none": [edit],
+        "partial": [call("read", path="a", limit=1), edit],
+        "stale": [READ, user_saves(workspace, edit)],
+    }
+    await in_steps(*steps[view], WRITE)
+    assert (workspace / "a").read_text().startswith("1\ntwo\n")
+
+
+@pytest.mark.parametrize(
+    ("content", "advice"),
+    [
+        (b"one\ncaf\xe9\n", "is not UTF-8"),
+        (b"one\n" + b"x" * 3000 + b"\n", "offset=2 and limit=1"),
+        (b"one\n" + b"x" * 50_000, "Line 2 is too long"),
+        (b"one\n" * 2001, "offset=2001."),
+        ((b"one" * 333 + b"\n") * 50, "offset=41."),
+    ],
+    ids=["Windows-1252", "long line", "endless line", "many lines", "many characters"],
+)
+async def test_what_read_could_not_show_is_not_written_back(in_steps, workspace, content, advice):
+    write_files(workspace, {"a": content})
+    _, refused = await in_steps(READ, write_back)
+    assert advice in refused
+    assert (workspace / "a").read_bytes() == content
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"\xef\xbb\xbfone\r\ntwo\r\n",
+        b"one\n\r\ntwo\n\nthree\r\nfour\n",
+        b"one\na\rb\n",
+        b"one\r\n" + b"x" * 2000 + b"\r\n",
+        "one\n\ufffd \u2028 \x0c".encode(),
+    ],
+    ids=["BOM", "mixed ends", "lone CR", "longest line", "odd characters"],
+)
+async def test_a_write_back_changes_nothing_else(in_steps, workspace, content):
+    write_files(workspace, {"a": content})
+    await in_steps(READ, write_back)
+    assert (workspace / "a").read_bytes() == content.replace(b"one", b"1")
+
+
+async def test_parts_add_up_to_a_whole_file_but_our_own_notes_are_not_stored(in_steps, workspace):
+    write_files(workspace, {"a": "one\n" + "x" * 3000 + "\n" + "line\n" * 2500})
+    parts = [READ, call("read", path="a", offset=2001), call("read", path="a", offset=2, limit=1)]
+    *_, refused, written = await in_steps(parts, write_back, WRITE)
+    assert "Put the real text in its place" in refused
+    assert written == "Edited a."
+
+
+async def test_parts_of_two_versions_do_not_add_up(in_steps, workspace):
+    write_files(workspace, {"a": "one\ntwo\n"})
+    rest = user_saves(workspace, call("read", path="a", offset=2))
+    *_, refused = await in_steps(call("read", path="a", limit=1), rest, WRITE)
+    assert "only part of a" in refused
+
+
+async def test_a_read_only_file_is_not_changed(in_steps, workspace):
+    write_files(workspace, {"a": "one\n"})
+    (workspace / "a").chmod(0o444)
+    _, *refused = await in_steps(READ, WRITE, call("edit", path="a", old="one", new="1"))
+    assert ["a is read-only" in text for text in refused] == [True, True]
+    assert (workspace / "a").read_text() == "one\n"
+
+
+async def test_in_a_copy_a_short_unread_file_is_replaced_and_shown(in_a_copy, workspace):
+    files = {"short": "é" * 2000, "long": "x" * 2001, "latin": b"caf\xe9"}
+    make_repository(workspace, files)
+    short, long, latin = await in_a_copy(*(call("write", path=n, content="new") for n in files))
+    assert short.startswith("Edited short.")
+    assert short.endswith(files["short"])
+    assert "you have not read it" in long
+    assert "not UTF-8" in latin
+
+
+async def test_in_a_copy_a_stale_or_partial_view_is_refused_too(in_a_copy, workspace):
+    make_repository(workspace, {"a": "one\ntwo\n"})
+    append = call("bash", command="echo three >> a")
+    _, partial, _, _, stale = await in_a_copy(
+        call("read", path="a", limit=1), WRITE, READ, append, WRITE
+    )
+    assert "only part of a" in partial
+    assert "has changed" in stale
