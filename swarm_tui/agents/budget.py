@@ -1,17 +1,21 @@
 """What one run may spend, across all of its agents."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 from swarm_tui import events as ev
 from swarm_tui.errors import SwarmError
 from swarm_tui.messages import Usage
+from swarm_tui.models.protocol import Cost, Forecast
 from swarm_tui.settings import Settings
 from swarm_tui.text import dollars, short_number
 from swarm_tui.workspace.approvals import Approvals
 
 _DEFAULT_USD = Settings().budget.usd
+_OFFER_MARGIN = 2
+"""A pause offers at least this many times the next request, whose cost is only a forecast."""
 
 
 class BudgetSpent(SwarmError):
@@ -26,6 +30,8 @@ class Spending:
     """What each run starts with, and what a pause offers again."""
     run: Usage = field(default_factory=Usage)
     session: Usage = field(default_factory=Usage)
+    is_stopped: bool = False
+    """The budget has stopped the run, and has not been raised since."""
 
     def apply(self, event: ev.Event) -> None:
         match event:
@@ -34,19 +40,30 @@ class Spending:
                 self.session += usage
             case ev.RunStarted():
                 self.run = Usage()
+                self.is_stopped = False
                 if self.usual:
                     self.apply(self.usual)
             case ev.BudgetSet():
+                if event.usd > self.usd_limit or event.tokens > self.token_limit:
+                    self.is_stopped = False
                 self.usd_limit, self.token_limit = event.usd, event.tokens
                 self.usual = self.usual if event.is_for_this_run else event
+            case ev.Halted():
+                self.is_stopped = event.by == "budget"
+            case ev.Continued():
+                self.is_stopped = False
 
     @property
-    def is_out_of_dollars(self) -> bool:
-        return (self.run.cost_usd or 0) >= self.usd_limit
+    def left(self) -> Cost:
+        """What remains for this run. It is negative where the limit has been passed."""
+        usd = self.usd_limit - (self.run.cost_usd or 0)
+        return Cost(usd, self.token_limit - self.run.budget_tokens)
 
     @property
-    def is_out_of_tokens(self) -> bool:
-        return self.run.budget_tokens >= self.token_limit
+    def why_stopped(self) -> str:
+        if self.fraction >= 1:
+            return f"The budget is spent: {self}."
+        return f"The budget has too little left for the next request. This run has used {self}."
 
     @property
     def fraction(self) -> float:
@@ -63,6 +80,8 @@ class Spending:
 
 
 class Budget:
+    """Sends a request only if it fits beside what is spent and what is reserved for the others."""
+
     def __init__(
         self,
         spending: Spending,
@@ -76,22 +95,63 @@ class Budget:
         self._approvals = approvals
         self._halt = halt
         self._is_halted = is_halted
-        self._asking = asyncio.Lock()
+        self._reserved: list[Cost] = []
+        self._waiting: list[str] = []
+        # Only the first in line watches for room, so a reply wakes one waiter and not hundreds.
+        self._first_in_line = asyncio.Lock()
+        self._room_changed = asyncio.Event()
+        self._is_asking = False
         self._has_warned = False
 
-    async def admit(self, agent: str) -> None:
-        """Returns when a request may be sent. In the app that can be a long pause."""
+    @asynccontextmanager
+    async def admit(self, agent: str, forecast: Callable[[], Forecast]) -> AsyncIterator[None]:
+        """Reserves the cost of one request. In the app, entering can be a long pause."""
         self._warn_if_unpriced()
-        if self._spending.fraction < 1:
-            return
-        if self._approvals.can_ask:
+        if self._is_asking:
             self._log.emit(ev.Paused(agent))
-        async with self._asking:
-            while self._spending.fraction >= 1:
-                if self._is_halted() or not await self._raised_by_user():
-                    if not self._is_halted():
-                        self._halt()
-                    raise BudgetSpent(f"The budget is spent: {self._spending}.")
+        self._waiting.append(agent)
+        try:
+            async with self._first_in_line:
+                reservation = await self._wait_for_room(forecast)
+                self._reserved.append(reservation)
+        finally:
+            self._waiting.remove(agent)
+        try:
+            yield
+        finally:
+            self._reserved.remove(reservation)
+            self._room_changed.set()
+
+    def reconsider(self) -> None:
+        """Call this when the user has set a new budget, so that whoever waits tries again."""
+        self._room_changed.set()
+        for question in self._approvals.questions:
+            if question.kind == "budget":
+                self._approvals.answer(question.id, "once")
+
+    async def _wait_for_room(self, forecast: Callable[[], Forecast]) -> Cost:
+        """Returns what to reserve, or raises `BudgetSpent`."""
+        while not self._spending.is_stopped:
+            # Made anew each time, because every reply that has arrived improves it.
+            expected = forecast()
+            if self._fits(expected.likely):
+                return expected.high
+            if self._reserved:
+                self._room_changed.clear()
+                await self._room_changed.wait()
+            elif self._is_halted():
+                break
+            elif not await self._raised_by_user(expected.likely):
+                if not self._is_halted():
+                    self._halt()
+                break
+        raise BudgetSpent(self._spending.why_stopped)
+
+    def _fits(self, cost: Cost) -> bool:
+        left = self._spending.left
+        usd = cost.usd + sum(reserved.usd for reserved in self._reserved)
+        tokens = cost.tokens + sum(reserved.tokens for reserved in self._reserved)
+        return usd <= left.usd and tokens <= left.tokens
 
     def _warn_if_unpriced(self) -> None:
         spending = self._spending
@@ -105,22 +165,38 @@ class Budget:
             text = f"A model in use has no known price, so only the budget of {tokens} tokens holds it."
             self._log.emit(ev.Noticed(text, "warning"))
 
-    async def _raised_by_user(self) -> bool:
+    async def _raised_by_user(self, need: Cost) -> bool:
         if not self._approvals.can_ask:
             return False
         spending, step = self._spending, self._spending.usual
         assert step
-        usd, tokens = spending.usd_limit, spending.token_limit
-        more = []
-        if spending.is_out_of_dollars:
-            usd = (spending.run.cost_usd or 0) + step.usd
-            more.append(dollars(step.usd))
-        if spending.is_out_of_tokens:
-            tokens = spending.run.budget_tokens + step.tokens
-            more.append(f"{short_number(step.tokens)} tokens")
-        detail = f"This run has used {spending}. Go on with {' and '.join(more)} more?"
-        if await self._approvals.ask(None, "budget", "Paused at the budget", detail) == "no":
+        usd, tokens, left = spending.usd_limit, spending.token_limit, spending.left
+        needed, offered = [], []
+        if need.usd > left.usd:
+            more_usd = max(step.usd, need.usd * _OFFER_MARGIN)
+            usd = max(usd, spending.run.cost_usd or 0) + more_usd
+            needed.append(dollars(need.usd))
+            offered.append(dollars(more_usd))
+        if need.tokens > left.tokens:
+            more_tokens = max(step.tokens, need.tokens * _OFFER_MARGIN)
+            tokens = max(tokens, spending.run.budget_tokens) + more_tokens
+            needed.append(f"{short_number(need.tokens)} tokens")
+            offered.append(f"{short_number(more_tokens)} tokens")
+        detail = f"This run has used {spending}."
+        if spending.fraction < 1:
+            detail += f" The next request needs about {' and '.join(needed)}."
+        if not await self._ask(f"{detail} Go on with {' and '.join(offered)} more?"):
             return False
-        if spending.fraction >= 1:
+        # If the user set a budget of their own in the meantime, that one counts.
+        if spending.usual is step:
             self._log.emit(ev.BudgetSet(usd, tokens, is_for_this_run=True))
         return True
+
+    async def _ask(self, detail: str) -> bool:
+        for agent in self._waiting:
+            self._log.emit(ev.Paused(agent))
+        self._is_asking = True
+        try:
+            return await self._approvals.ask(None, "budget", "Paused at the budget", detail) != "no"
+        finally:
+            self._is_asking = False

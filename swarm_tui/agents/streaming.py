@@ -1,10 +1,12 @@
 """Turning a stream's many small deltas into a few events."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 
 from swarm_tui import events as ev
 from swarm_tui.messages import Usage
+from swarm_tui.models.protocol import Admission, Forecast
 from swarm_tui.text import one_line
 
 BATCH_SECONDS = 0.02
@@ -33,7 +35,7 @@ class CallWatcher:
         agent: str,
         log: ev.Log,
         batcher: DeltaBatcher,
-        admit: Callable[[str], Awaitable[None]],
+        admit: Callable[[str, Callable[[], Forecast]], Admission],
     ) -> None:
         self._agent = agent
         self._log = log
@@ -42,9 +44,11 @@ class CallWatcher:
         self._text: list[str] = []
         self._reasoning: list[str] = []
 
-    async def admit(self) -> None:
+    @asynccontextmanager
+    async def admit(self, forecast: Callable[[], Forecast]) -> AsyncIterator[None]:
         await self._log.flushed()
-        await self._admit(self._agent)
+        async with self._admit(self._agent, forecast):
+            yield
 
     def sending(self) -> None:
         self.flush()

@@ -10,7 +10,7 @@ from swarm_tui.models.protocol import ModelError, Reply, Request, Watcher
 
 Body = dict[str, Any]
 MAX_REPLY_CHARS = 2_000_000
-"""A budget is checked between requests, so a reply that never ends needs a bound of its own."""
+"""A budget never cuts a reply short, so a reply that never ends needs a bound of its own."""
 
 
 @dataclass

@@ -2,12 +2,12 @@
 
 import asyncio
 import random
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from math import inf
 from time import monotonic
 
-from swarm_tui.models.protocol import Watcher
+from swarm_tui.models.protocol import Forecast, Watcher
 
 
 class Gate:
@@ -30,14 +30,33 @@ class Gate:
         self._limit = min(self._most, self._limit + 1)
 
     @asynccontextmanager
-    async def entered(self, watcher: Watcher) -> AsyncIterator[None]:
+    async def entered(
+        self, watcher: Watcher, forecast: Callable[[], Forecast]
+    ) -> AsyncIterator[None]:
         async with self._turnstile:
             # One request a turn of the event loop, so that hundreds cannot freeze the screen.
             await asyncio.sleep(0)
         while True:
-            # Admission can take long, so the gate is looked at after it, just before sending.
-            await watcher.admit()
-            if (remaining := self._closed_until - monotonic()) > 0:
+            await self._until_open(watcher)
+            async with watcher.admit(forecast):
+                # Admission can take long. If the gate has closed, the reservation is given back.
+                if not self._is_open():
+                    continue
+                self._active += 1
+                try:
+                    yield
+                finally:
+                    self._active -= 1
+                    self._freed.set()
+                return
+
+    def _is_open(self) -> bool:
+        return monotonic() >= self._closed_until and self._active < self._limit
+
+    async def _until_open(self, watcher: Watcher) -> None:
+        while True:
+            remaining = self._closed_until - monotonic()
+            if remaining > 0:
                 pause = remaining + random.uniform(0, min(1, remaining / 4))
                 watcher.waiting("rate limit", pause)
                 await asyncio.sleep(pause)
@@ -45,10 +64,4 @@ class Gate:
                 self._freed.clear()
                 await self._freed.wait()
             else:
-                break
-        self._active += 1
-        try:
-            yield
-        finally:
-            self._active -= 1
-            self._freed.set()
+                return

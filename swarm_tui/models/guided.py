@@ -5,7 +5,7 @@ a plain request of its own, because what small models write inside JSON is poor.
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Any
@@ -13,7 +13,17 @@ from typing import Any
 from swarm_tui import wire_json
 from swarm_tui.messages import AssistantMessage, Message, ToolCall, ToolResult, Usage, UserMessage
 from swarm_tui.models.dialect import new_call_id
-from swarm_tui.models.protocol import Guide, Model, ModelError, Move, Reply, Request, Watcher
+from swarm_tui.models.protocol import (
+    Admission,
+    Forecast,
+    Guide,
+    Model,
+    ModelError,
+    Move,
+    Reply,
+    Request,
+    Watcher,
+)
 from swarm_tui.text import clip_middle, one_line
 
 SYSTEM = "You are a careful assistant. You answer briefly and only from what you are shown."
@@ -32,8 +42,8 @@ class _Silenced:
 
     watcher: Watcher
 
-    async def admit(self) -> None:
-        await self.watcher.admit()
+    def admit(self, forecast: Callable[[], Forecast]) -> Admission:
+        return self.watcher.admit(forecast)
 
     def sending(self) -> None:
         self.watcher.sending()

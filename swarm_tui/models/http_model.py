@@ -3,12 +3,14 @@
 import asyncio
 import random
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 from swarm_tui import wire_json
 from swarm_tui.messages import Usage
 from swarm_tui.models.connection import Connection, Unreachable
-from swarm_tui.models.dialect import Body, Dialect, StreamReader
+from swarm_tui.models.dialect import Body, Counts, Dialect, StreamReader
+from swarm_tui.models.forecast import Forecaster, Prompt
 from swarm_tui.models.gate import Gate
 from swarm_tui.models.prices import Listing
 from swarm_tui.models.protocol import ModelError, Reply, Request, Watcher
@@ -29,6 +31,10 @@ class HttpModel:
     listing: Listing
     settings: Requests
     has_answered: bool = False
+    _forecaster: Forecaster = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._forecaster = Forecaster(self.listing)
 
     @property
     def context_window(self) -> int | None:
@@ -37,13 +43,15 @@ class HttpModel:
     async def complete(self, request: Request, watcher: Watcher) -> Reply:
         if request.max_tokens is None and self.settings.max_output_tokens:
             request = replace(request, max_tokens=self.settings.max_output_tokens)
+        prompt = Prompt(request)
+        forecast = partial(self._forecaster.forecast, prompt)
         failures = 0.0
         while True:
             connection = await self.connect()
-            async with self.gate.entered(watcher):
+            async with self.gate.entered(watcher, forecast):
                 body = self.dialect.body(request)
                 try:
-                    return await self._attempt(connection, body, request, watcher)
+                    return await self._attempt(connection, body, prompt, watcher)
                 except ModelError as error:
                     self.has_answered |= not isinstance(error, Unreachable)
                     if error.fault == "rejected" and self.dialect.adapt(body, str(error).lower()):
@@ -72,30 +80,35 @@ class HttpModel:
         return pause + random.uniform(0, min(1, pause / 4))
 
     async def _attempt(
-        self, connection: Connection, body: Body, request: Request, watcher: Watcher
+        self, connection: Connection, body: Body, prompt: Prompt, watcher: Watcher
     ) -> Reply:
         encoded = wire_json.encode(body)
         reader = self.dialect.reader(self.dialect.model, watcher)
         watcher.sending()
         try:
-            await connection.stream(self.dialect.path, encoded, request, reader.read)
+            await connection.stream(self.dialect.path, encoded, prompt.request, reader.read)
         finally:
             if reader.is_whole or reader.counts.input or reader.output_chars:
-                watcher.spent(self._usage(reader, len(encoded)))
+                counts = _filled_in(reader, len(encoded))
+                watcher.spent(self._usage(counts, is_estimated=counts != reader.counts))
+                if reader.is_whole:
+                    self._forecaster.learn(prompt, counts)
         self.has_answered = True
         reply = reader.reply()
         self.gate.succeeded()
         return reply
 
-    def _usage(self, reader: StreamReader, request_bytes: int) -> Usage:
-        stated = reader.counts
-        counts = replace(
-            stated,
-            input=stated.input or request_bytes // CHARS_PER_TOKEN,
-            output=stated.output or -(-reader.output_chars // CHARS_PER_TOKEN),
-        )
+    def _usage(self, counts: Counts, *, is_estimated: bool) -> Usage:
         cost = self.listing.cost(counts) if counts.cost_usd is None else counts.cost_usd
         unpriced = counts.input + counts.output if cost is None else 0
-        return Usage(
-            counts.input, counts.output, counts.cache_read, cost, counts != stated, unpriced
-        )
+        return Usage(counts.input, counts.output, counts.cache_read, cost, is_estimated, unpriced)
+
+
+def _filled_in(reader: StreamReader, request_bytes: int) -> Counts:
+    """Returns the counts that the server stated, with estimates for those that it did not."""
+    stated = reader.counts
+    return replace(
+        stated,
+        input=stated.input or request_bytes // CHARS_PER_TOKEN,
+        output=stated.output or -(-reader.output_chars // CHARS_PER_TOKEN),
+    )

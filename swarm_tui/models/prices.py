@@ -10,6 +10,8 @@ from swarm_tui.models.dialect import Counts
 class Listing:
     cost: Callable[[Counts], float | None] = lambda counts: None
     context_window: int | None = None
+    is_billed_by_reply: bool = False
+    """No price is listed, but each reply will state its cost."""
 
 
 def look_up(model: str, price_list: str | None) -> Listing:
@@ -19,7 +21,7 @@ def look_up(model: str, price_list: str | None) -> Listing:
     try:
         found = calc_price(Usage(input_tokens=1), model, provider_id=price_list)
     except LookupError:
-        return Listing()
+        return Listing(is_billed_by_reply=price_list == "openrouter")
 
     def cost(counts: Counts) -> float:
         usage = Usage(

@@ -1,6 +1,7 @@
 """What the agent loop asks of a model, and what it gets back."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
@@ -62,11 +63,30 @@ class Reply:
     """The output limit ended it, so neither its text nor its last tool call is whole."""
 
 
+@dataclass(frozen=True)
+class Cost:
+    """An amount of the budget. Cache reads are not among its tokens."""
+
+    usd: float = 0
+    tokens: int = 0
+
+
+@dataclass(frozen=True)
+class Forecast:
+    likely: Cost
+    """What must be left of the budget for the request to be sent."""
+    high: Cost
+    """What is reserved while it is in flight, in case its reply is long."""
+
+
+Admission = AbstractAsyncContextManager[None]
+
+
 class Watcher(Protocol):
     """Follows one model call, through all the HTTP requests that it takes."""
 
-    async def admit(self) -> None:
-        """Awaited before each request. It may wait or raise."""
+    def admit(self, forecast: Callable[[], Forecast]) -> Admission:
+        """Each request is made inside this, which reserves its cost. Entering may wait or raise."""
 
     def sending(self) -> None: ...
 
