@@ -137,13 +137,11 @@ class Session:
             remember_flags(self.opened.journal, self.opened.flags)
 
     def set_budget(self, usd: float | None = None, tokens: int | None = None) -> None:
-        spending, approvals = self.state.spending, self.runtime.approvals
+        spending = self.state.spending
         if usd or tokens:
             usual = spending.usual or self.settings.budget
             self.log.emit(ev.BudgetSet(usd or usual.usd, tokens or usual.tokens))
-        for question in approvals.questions:
-            if question.kind == "budget" and spending.fraction < 1:
-                approvals.answer(question.id, "once")
+            self.runtime.budget.reconsider()
 
     # Starting work
 

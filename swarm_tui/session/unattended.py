@@ -55,7 +55,7 @@ class Unattended:
     async def resume(self, session_id: str, until: StopRule | None = None) -> Result:
         async def start(session: Session) -> None:
             state = session.state
-            if state.halted and state.halted.by == "budget" and state.spending.fraction >= 1:
+            if state.spending.is_stopped:
                 return
             for agent in state.agents.by_id.values():
                 if agent.ending != "done" and agent.history:
