@@ -7,8 +7,9 @@ from swarm_tui import events as ev
 from swarm_tui.models.faults import status_error
 from swarm_tui.models.gate import Gate
 from swarm_tui.models.http_model import HttpModel
+from swarm_tui.swarm.options import SwarmOptions
 from tests.scripted import HANG, HANG_UP, Call, Fail, Raw, Say, call, delta, diligent
-from tests.support import numbered_files
+from tests.support import numbered_files, until
 
 
 async def test_a_swarm_finishes_with_a_fifth_of_its_requests_failing(
@@ -74,6 +75,20 @@ async def test_one_429_cools_down_everybody_and_shows_the_wait(server, swarm):
     limited_at = max(seen.at for seen in server.requests if seen.number == 0)
     assert all(seen.at >= limited_at + 0.6 for seen in server.requests if seen.number)
     assert "member-1" in waiting
+
+
+async def test_a_429_halves_how_many_requests_go_at_once(server, open_session, monkeypatch):
+    monkeypatch.setattr(random, "uniform", lambda low, high: low)
+    # All eight are refused together, and then nothing succeeds, which would raise the limit.
+    refused = server.together(8, Fail(429, headers={"Retry-After": "0.5"}))
+    server.plays(others=[refused, HANG])
+    session = await open_session()
+    events = []
+    session.subscribe(events.append)
+    await session.start_swarm(SwarmOptions("go", members=8, concurrency=8))
+    members = session.state.agents.members
+    await until(session, lambda: sum(bool(member.live) for member in members) >= 4)
+    assert sum(isinstance(event, ev.CallStarted) for event in events) == 8 + 4
 
 
 @pytest.mark.parametrize(
