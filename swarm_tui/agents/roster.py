@@ -1,23 +1,20 @@
 """The agent types that can be run: built in, from Markdown files, or registered from Python."""
 
-import re
-import unicodedata
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from msgspec.structs import replace
 
-from swarm_tui.agents.agent_file import names_in, split_front_matter
 from swarm_tui.errors import UsageError, did_you_mean
-from swarm_tui.files import PROJECT_FOLDER, read_user_file
 from swarm_tui.models.names import LOCAL
 from swarm_tui.records import AgentType
 from swarm_tui.settings import Settings
+from swarm_tui.settings.agent_file import AgentFile, Folder, names_in, read_agent_folders
+from swarm_tui.settings.agent_file import slug as slug
 from swarm_tui.settings.load import user_folder
+from swarm_tui.settings.trust import untrusted_files
 from swarm_tui.text import one_line, some_of
-from swarm_tui.tools.mcp import server_named_by
+from swarm_tui.tools.mcp import BARRED, is_named_by, server_named_by
 
 READING_TOOLS = ("read", "grep", "find", "ls")
 WRITING_TOOLS = ("write", "edit", "bash")
@@ -25,12 +22,6 @@ BOARD = "board"
 _OTHER_NAMES = {"glob": "find", "multiedit": "edit", "list": "ls", "shell": "bash"}
 _ALWAYS_THERE = ("swarm_send", "swarm_inbox")
 _ALIASES = ("sonnet", "opus", "haiku", "fable")
-
-
-def slug(name: str) -> str:
-    """A name that is safe in a path and in a header. It may come out empty."""
-    plain = unicodedata.normalize("NFKD", name[:200]).encode("ascii", "ignore").decode()
-    return re.sub(r"[^a-z0-9]+", "-", plain.lower()).strip("-")[:48].rstrip("-")
 
 
 def can_write(definition: AgentType) -> bool:
@@ -44,23 +35,25 @@ class Entry:
     notes: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class _File:
-    source: str
-    fields: dict[str, Any]
-    body: str
-    default_tools: tuple[str, ...]
-
-
 class Roster:
     def __init__(self, workspace: Path, settings: Settings) -> None:
         self.entries: dict[str, Entry] = {}
         self.problems: list[str] = []
         self._settings = settings
-        self._load(Path(__file__).parent / "builtin", READING_TOOLS, "built in")
-        self._load(workspace / ".claude/agents", READING_TOOLS + WRITING_TOOLS, ".claude/agents/{}")
-        self._load(user_folder() / "agents", READING_TOOLS, "your agents/{}")
-        self._load(workspace / PROJECT_FOLDER / "agents", READING_TOOLS, ".swarm-tui/agents/{}")
+        folders = read_agent_folders(workspace, user_folder())
+        untrusted = untrusted_files(workspace, folders)
+        self._held_back = {found.file.source for found in untrusted if found.replaces}
+        self._without_model = {found.file.source for found in untrusted if found.picks_model}
+        self._load(folders.built_in, READING_TOOLS)
+        self._load(folders.claude, READING_TOOLS + WRITING_TOOLS)
+        self._load(folders.user, READING_TOOLS)
+        self._load(folders.project, READING_TOOLS)
+        if untrusted:
+            denied = [one_line(f"{found.file.source} may not {found.wish}") for found in untrusted]
+            self.problems.append(
+                f"Until you trust them, agent files are limited: {some_of(denied, 4)}. "
+                "To allow that, run `swarm-tui trust` or /trust."
+            )
 
     def get(self, name: str) -> AgentType:
         if entry := self.entries.get(slug(name)):
@@ -88,9 +81,9 @@ class Roster:
         self.entries[name] = Entry(definition, source, tuple(notes))
 
     def _our_name(self, given: str) -> str | None:
-        name = given.lower().removesuffix("__*")
-        name = _OTHER_NAMES.get(name, name)
-        if name in (*READING_TOOLS, *WRITING_TOOLS, BOARD):
+        name = _plain_name(given)
+        bars_mcp_tools = name.startswith((f"{BARRED}mcp__", f"{BARRED}*"))
+        if bars_mcp_tools or name in (*READING_TOOLS, *WRITING_TOOLS, BOARD):
             return name
         servers = self._settings.mcp_servers
         return next((n for n in (name, f"mcp__{name}") if server_named_by(n, servers)), None)
@@ -100,62 +93,67 @@ class Roster:
             return True
         return bool(self._settings.base_url) and model.lower() not in ("inherit", *_ALIASES)
 
-    def _load(self, folder: Path, default_tools: tuple[str, ...], source: str) -> None:
-        waiting = dict(self._read(folder, default_tools, source))
+    def _load(self, folder: Folder, default_tools: tuple[str, ...]) -> None:
+        for source, cause in folder.broken.items():
+            self._broken(source, cause)
+        waiting = {
+            n: file for n, file in folder.files.items() if file.source not in self._held_back
+        }
         while waiting:
             # A type waits for the one that it extends, which may be in a later file.
-            ready = [n for n, file in waiting.items() if _parent(file) not in waiting.keys() - {n}]
+            ready = [n for n, file in waiting.items() if file.parent not in waiting.keys() - {n}]
             for name in ready or list(waiting):
                 file = waiting.pop(name)
                 try:
-                    self.register(self._define(name, file), file.source)
+                    self.register(self._define(file, default_tools), file.source)
                 except (ValueError, UsageError) as error:
                     self._broken(file.source, error)
-
-    def _read(
-        self, folder: Path, default_tools: tuple[str, ...], source: str
-    ) -> Iterator[tuple[str, _File]]:
-        seen: dict[str, str] = {}
-        for path in sorted(folder.rglob("*.[mM][dD]")):
-            if path.stem.lower() == "readme" or path.name.startswith("."):
-                continue
-            shown = source.format(path.relative_to(folder))
-            try:
-                fields, body = split_front_matter(read_user_file(path))
-                name = slug(str(fields.get("name") or "")) or slug(path.stem)
-                if seen.setdefault(name, shown) != shown:
-                    raise ValueError(f"{seen[name]} has the same name, {name}")
-            except ValueError as error:
-                self._broken(shown, error)
-            else:
-                yield name, _File(shown, fields, body, default_tools)
 
     def _broken(self, source: str, error: Exception) -> None:
         self.problems.append(f"{source} was not loaded: {str(error).rstrip('.')}.")
 
-    def _define(self, name: str, file: _File) -> AgentType:
+    def _define(self, file: AgentFile, default_tools: tuple[str, ...]) -> AgentType:
         fields = {key: value for key, value in file.fields.items() if value != ""}
-        base = AgentType(name, "", tools=file.default_tools)
-        if parent := _parent(file):
-            if parent not in self.entries:
-                raise ValueError(f"it extends {parent}, which is not in the roster")
-            base = self.entries[parent].definition
+        base = AgentType(file.name, "", tools=default_tools)
+        if file.parent:
+            if file.parent not in self.entries:
+                raise ValueError(f"it extends {file.parent}, which is not in the roster")
+            base = self.entries[file.parent].definition
         tools = names_in(fields["tools"]) if "tools" in fields else list(base.tools)
         if tools in (["*"], ["all"]):
             tools = [*READING_TOOLS, *WRITING_TOOLS]
-        barred = {self._our_name(tool) for tool in names_in(fields.get("disallowedtools", ""))}
+        barred = names_in(fields.get("disallowedtools", ""))
+        if "plan" in names_in(str(fields.get("permissionmode", "")).lower()):
+            # Nothing says what an MCP tool changes, so a read-only type gets none.
+            barred += [*WRITING_TOOLS, "mcp__*"]
         lifetime = str(fields.get("lifetime", base.lifetime)).lower()
         if lifetime not in ("workflow", "task"):
             raise ValueError(f"its lifetime is {lifetime!r}; write workflow or task")
+        has_own_model = file.model and file.source not in self._without_model
         return AgentType(
-            name,
+            file.name,
             f"{base.prompt}\n\n{file.body}".strip(),
             one_line(str(fields.get("description", base.description)), 2000),
-            tuple(tool for tool in tools if self._our_name(tool) not in barred - {None}),
-            str(fields["model"]).strip() if "model" in fields else base.model,
+            self._without(tools, barred),
+            file.model if has_own_model else base.model,
             "task" if lifetime == "task" else "workflow",
         )
 
+    def _without(self, tools: list[str], barred: list[str]) -> tuple[str, ...]:
+        # We cannot bar a part of a tool, so `Bash(rm:*)` takes away all of it.
+        whole_tools = [given.partition("(")[0] for given in barred]
+        patterns = [self._our_name(given) or _plain_name(given) for given in whole_tools]
+        kept = []
+        for given in tools:
+            name = self._our_name(given) or given
+            if name.startswith(BARRED) or not any(is_named_by(name, p) for p in patterns):
+                kept.append(given)
+        if any((self._our_name(given) or "").startswith("mcp__") for given in kept):
+            # A server's tools are not known before it starts, so those are taken away then.
+            kept += [BARRED + p for p in patterns if p.startswith(("mcp__", "*"))]
+        return tuple(kept)
 
-def _parent(file: _File) -> str:
-    return slug(str(file.fields.get("extends", "")))
+
+def _plain_name(given: str) -> str:
+    name = given.lower().removesuffix("__*")
+    return _OTHER_NAMES.get(name, name)

@@ -15,8 +15,9 @@ from pydantic_settings import EnvSettingsSource, SettingsError
 
 from swarm_tui.errors import UsageError, did_you_mean
 from swarm_tui.files import PROJECT_FOLDER, make_private_folder, read_user_file, replace_file
+from swarm_tui.settings.agent_file import read_agent_folders
 from swarm_tui.settings.schema import Settings
-from swarm_tui.settings.trust import Values, is_trusted, split_risky
+from swarm_tui.settings.trust import AGENT_FILES, Values, is_trusted, split_risky, untrusted_files
 
 _COMMENT_OR_TRAILING_COMMA = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|,(?=\s*[}\]])')
 
@@ -25,16 +26,21 @@ _COMMENT_OR_TRAILING_COMMA = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|,(?=\s*[}
 class Loaded:
     settings: Settings
     untrusted: Values
-    """What the workspace's config asks for in vain, until it is trusted."""
+    """What the workspace's config and agent files ask for in vain, until they are trusted."""
 
     @property
     def untrusted_names(self) -> str:
-        return ", ".join(map(to_camel, self.untrusted))
+        """The names of the settings. Agent files are left out, because the roster reports those."""
+        return ", ".join(to_camel(name) for name in self.untrusted if name != AGENT_FILES)
 
     def untrusted_lines(self) -> Iterator[str]:
         for name, value in self.untrusted.items():
-            shown = "…" if name == "api_key" else json.dumps(value)
-            yield f"{to_camel(name)}: {shown}"
+            if name == AGENT_FILES:
+                # A line break in a file's name or model must not pass for another entry.
+                yield from (" ".join(str(file).split()) for file in value)
+            else:
+                shown = "…" if name == "api_key" else json.dumps(value)
+                yield f"{to_camel(name)}: {shown}"
 
 
 def user_folder() -> Path:
@@ -55,6 +61,9 @@ def load_settings(workspace: Path, flags: Mapping[str, Any] | None = None) -> Lo
     given = field_names(dict(flags or {}), Settings, "the options")
     settings = _validated(_merged(own, harmless, variables, given), "the options")
     _check_url(settings.base_url)
+    files = untrusted_files(workspace, read_agent_folders(workspace, user_folder()))
+    if files:
+        risky[AGENT_FILES] = files
     return Loaded(settings, risky)
 
 

@@ -1,10 +1,12 @@
-"""Which of a workspace's own settings count only once the user has trusted them."""
+"""Which of a workspace's own settings and agent files count only once the user has trusted them."""
 
 import json
+from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
+from swarm_tui.settings.agent_file import AgentFile, AgentFolders, names_in
 from swarm_tui.settings.schema import MODES, Settings
 from swarm_tui.settings.user_state import recall, remember
 
@@ -20,6 +22,33 @@ _ALWAYS_RISKY = (
     "gate",
 )
 _CAPS = ("budget", "limits")
+AGENT_FILES = "agent_files"
+"""Among the values that need trust, this one is no setting but a list of `UntrustedFile`."""
+
+
+@dataclass(frozen=True)
+class UntrustedFile:
+    """An agent file of the workspace that asks for something that needs trust."""
+
+    file: AgentFile
+    replaces: str
+    """The type that it would replace, in words, or nothing."""
+    picks_model: bool
+    fingerprint: str
+
+    @property
+    def wish(self) -> str:
+        wishes = []
+        if self.replaces:
+            wishes.append(f"replace {self.replaces}")
+        if self.picks_model:
+            wishes.append(f"use the model {self.file.model}")
+        return " and ".join(wishes)
+
+    def __str__(self) -> str:
+        tools = ", ".join(names_in(self.file.fields.get("tools", "")))
+        with_tools = f", with the tools {tools}" if tools else ""
+        return f"{self.file.source}: {self.wish}{with_tools}"
 
 
 def split_risky(asked: Values, own: Settings) -> tuple[Values, Values]:
@@ -27,8 +56,7 @@ def split_risky(asked: Values, own: Settings) -> tuple[Values, Values]:
     risky = {name: asked[name] for name in _ALWAYS_RISKY if asked.get(name)}
     if "mode" in asked and MODES.index(asked["mode"].strip().lower()) > MODES.index(own.mode):
         risky["mode"] = asked["mode"]
-    if ":" in (asked.get("model") or "") and asked["model"] != own.model:
-        # It picks the provider that gets the code, or a model file to load.
+    if _names_provider(asked.get("model") or "") and asked["model"] != own.model:
         risky["model"] = asked["model"]
     harmless = {name: value for name, value in asked.items() if name not in risky}
     for section in _CAPS:
@@ -37,6 +65,47 @@ def split_risky(asked: Values, own: Settings) -> tuple[Values, Values]:
             risky[section] = higher
             harmless[section] = {k: v for k, v in caps.items() if k not in higher}
     return harmless, risky
+
+
+def _names_provider(model: str) -> bool:
+    """Such a name picks the provider that gets the code, or a model file to load."""
+    return ":" in model
+
+
+def untrusted_files(workspace: Path, folders: AgentFolders) -> list[UntrustedFile]:
+    # Where the user has a type of the same name, it already wins over one in .claude/agents.
+    in_claude = [
+        file
+        for name, file in folders.claude.files.items()
+        if name not in folders.user.files or folders.user.files[name].parent == name
+    ]
+    files = [*in_claude, *folders.project.files.values()]
+    trusted = recall(AGENT_FILES, workspace) or {}
+    untrusted = []
+    for file in files:
+        replaces = ""
+        if file.name in folders.user.files:
+            replaces = f"your own type {file.name}"
+        elif file.name in folders.built_in.files:
+            replaces = f"the built-in type {file.name}"
+        picks_model = _names_provider(file.model)
+        if replaces or picks_model:
+            fingerprint = _fingerprint(_with_ancestors(file, files))
+            if trusted.get(file.source) != fingerprint:
+                untrusted.append(UntrustedFile(file, replaces, picks_model, fingerprint))
+    return untrusted
+
+
+def _with_ancestors(file: AgentFile, files: list[AgentFile]) -> Values:
+    """Returns the content of a file and of all that it extends, since each of them shapes it."""
+    contents: Values = {}
+    pending = [file]
+    while pending:
+        current = pending.pop()
+        if current.source not in contents:
+            contents[current.source] = current.text
+            pending += [other for other in files if other.name == current.parent]
+    return contents
 
 
 def _fingerprint(risky: Values) -> str:
@@ -49,4 +118,11 @@ def is_trusted(workspace: Path, risky: Values) -> bool:
 
 
 def trust(workspace: Path, risky: Values) -> None:
-    remember("trust", workspace, _fingerprint(risky))
+    """Trusts what `Loaded.untrusted` holds. Settings and files that it leaves out keep their trust."""
+    settings = {name: value for name, value in risky.items() if name != AGENT_FILES}
+    if settings:
+        remember("trust", workspace, _fingerprint(settings))
+    files = {found.file.source: found.fingerprint for found in risky.get(AGENT_FILES, ())}
+    if files:
+        earlier = recall(AGENT_FILES, workspace) or {}
+        remember(AGENT_FILES, workspace, earlier | files)

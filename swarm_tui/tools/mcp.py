@@ -4,8 +4,9 @@ import asyncio
 import json
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack
+from fnmatch import fnmatchcase
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 START_SECONDS = 60
 CALL_SECONDS = 600
 MAX_NAME_CHARS = 64
+BARRED = "!"
+"""An entry of an agent's tools that starts with this takes away the tools that it names."""
 
 
 def _prefix(server: str) -> str:
@@ -37,6 +40,12 @@ def _tool_name(name: str) -> str:
 def server_named_by(entry: str, servers: Iterable[str]) -> str | None:
     """The server that an entry of an agent's `tools:` is about."""
     return next((s for s in servers if f"{entry}__".startswith(f"{_prefix(s)}__".lower())), None)
+
+
+def is_named_by(name: str, pattern: str) -> bool:
+    """Tells whether a pattern names this tool or its server. A `*` in it stands for any text."""
+    spelled = "*".join(map(_tool_name, pattern.lower().split("*")))
+    return fnmatchcase(name.lower(), spelled) or fnmatchcase(name.lower(), f"{spelled}__*")
 
 
 class McpServers:
@@ -55,8 +64,9 @@ class McpServers:
     async def all_tools(self) -> list[Tool]:
         return await self.tools_for([_prefix(name).lower() for name in self._servers])
 
-    async def tools_for(self, entries: Iterable[str]) -> list[Tool]:
+    async def tools_for(self, entries: Sequence[str]) -> list[Tool]:
         wanted = {e: server for e in entries if (server := server_named_by(e, self._servers))}
+        barred = [entry.removeprefix(BARRED) for entry in entries if entry.startswith(BARRED)]
         for server in wanted.values():
             self._start(server)
         return [
@@ -64,6 +74,7 @@ class McpServers:
             for entry, server in wanted.items()
             for tool in await asyncio.shield(self._tools[server])
             if entry in (tool.spec.name.lower(), _prefix(server).lower())
+            and not any(is_named_by(tool.spec.name, pattern) for pattern in barred)
         ]
 
     def _start(self, server: str) -> None:

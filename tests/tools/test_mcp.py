@@ -8,7 +8,7 @@ import pytest
 from swarm_tui import AgentType
 from swarm_tui import events as ev
 from tests.scripted import call
-from tests.support import COLLECT, spawn
+from tests.support import COLLECT, spawn, write_files
 
 SCRIPT = str(Path(__file__).with_name("mcp_server.py"))
 STDIO = {"command": sys.executable, "args": [SCRIPT]}
@@ -62,3 +62,17 @@ async def test_a_server_that_cannot_start_is_named_and_ends_nothing(server, run)
     )
     assert outcome.ok
     assert any(isinstance(event, ev.Noticed) and "gone" in event.text for event in events)
+
+
+@pytest.mark.parametrize("barred", ["mcp__sums__crash", "MCP__Sums__cr*", "*crash"])
+async def test_a_disallowed_tool_is_taken_from_its_server(server, run, workspace, barred):
+    files = {
+        ".claude/agents/base.md": f"---\ntools: mcp__sums\ndisallowedTools: '{barred}'\n---\n",
+        ".claude/agents/adder.md": "---\nextends: base\n---\n",
+    }
+    write_files(workspace, files)
+    server.plays(orchestrator=[spawn("adder"), COLLECT], others=[call("mcp__sums__crash")])
+    await run("go", settings={"mcp_servers": {"sums": STDIO}, "mode": "unsafe"})
+    first, second = server.of("adder-1")
+    assert [name for name in first.tools if "mcp" in name] == ["mcp__sums__add"]
+    assert "You have no tool" in second.last
