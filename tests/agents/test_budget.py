@@ -24,6 +24,21 @@ def costly(usage):
     return script
 
 
+def slowly(reply):
+    """A reply that comes only after the program has had the turns to send all that it would."""
+    program = asyncio.get_running_loop()
+
+    async def pass_turns():
+        for _ in range(1000):
+            await asyncio.sleep(0)
+
+    async def wait(seen):
+        await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(pass_turns(), program))
+        return reply
+
+    return wait
+
+
 def share_spent(outcome, budget):
     if "usd" in budget:
         return outcome.usage.cost_usd / budget["usd"]
@@ -38,7 +53,7 @@ PRICED_OR_NOT = pytest.mark.parametrize(
 @PRICED_OR_NOT
 @pytest.mark.parametrize("members", [32, 256])
 async def test_a_crowd_with_a_long_goal_ends_at_the_budget(server, swarm, model, budget, members):
-    server.script = lambda seen: Say("done", usage=(len(seen.text) // 4, 100))
+    server.script = slowly(Say("done", usage=(80_500, 100)))
     crowd = CROWD | {"members": members}
     outcome = await swarm(LONG_GOAL, model=model, settings={"budget": budget}, **crowd)
     assert (outcome.stopped_by, outcome.exit_status) == ("budget", 3)
@@ -50,7 +65,7 @@ async def test_a_crowd_with_a_long_goal_ends_at_the_budget(server, swarm, model,
 async def test_a_crowd_with_long_replies_ends_at_the_budget(server, swarm, model, budget, replies):
     *short, long = replies
     first = [Say(calls=[call("ls")], usage=(500, tokens)) for tokens in short]
-    server.plays(others=[*first, Say("done", usage=(500, long))])
+    server.plays(others=[*first, slowly(Say("done", usage=(500, long)))])
     outcome = await swarm("go", model=model, settings={"budget": budget}, **CROWD)
     assert outcome.stopped_by == "budget"
     assert 0.9 <= share_spent(outcome, budget) <= 1.1
@@ -59,7 +74,7 @@ async def test_a_crowd_with_long_replies_ends_at_the_budget(server, swarm, model
 async def test_a_price_that_only_replies_state_holds_too(server, swarm):
     usage = {"prompt_tokens": 500, "completion_tokens": 8000, "cost": 0.12}
     reply = Raw.of(delta("stop", content="done"), {"choices": [], "usage": usage}, "[DONE]")
-    server.script = lambda seen: reply
+    server.script = slowly(reply)
     outcome = await swarm("go", model="openrouter:nobody/lists-this", **CROWD)
     assert 4.5 <= outcome.usage.cost_usd <= 5.5
 
@@ -118,13 +133,19 @@ async def start_behind_one_that_hangs(server, open_session, members):
 async def test_waiting_is_idle_and_a_stop_gives_the_reservation_back(
     server, open_session, monkeypatch
 ):
+    forecasts, forecast = [], Forecaster.forecast
+
+    def counted(*arguments):
+        forecasts.append(arguments)
+        return forecast(*arguments)
+
+    monkeypatch.setattr(Forecaster, "forecast", counted)
     session, first = await start_behind_one_that_hangs(server, open_session, 8)
-    with monkeypatch.context() as patch:
-        forecasts = []
-        patch.setattr(Forecaster, "forecast", lambda *arguments: forecasts.append(arguments))
-        for _ in range(100):
-            await asyncio.sleep(0)
-    assert (len(server.requests), forecasts, session.runtime.approvals.questions) == (1, [], [])
+    for _ in range(100):
+        await asyncio.sleep(0)
+    # One for the request in flight, and one for the first in line.
+    assert len(forecasts) == 2
+    assert (len(server.requests), session.runtime.approvals.questions) == (1, [])
     session.stop(first)
     await idle(session)
     assert len({seen.agent for seen in server.requests}) == 8
