@@ -102,13 +102,13 @@ class Bench:
         session.say("begin")
         await idle(session)
         for number in range(messages // 2):
-            session.log.emit(ev.Told("orchestrator", f"question {number}", "user"))
+            session._engine.log.emit(ev.Told("orchestrator", f"question {number}", "user"))
             for kind in (ev.Delivered, ev.TurnStarted, ev.CallStarted):
-                session.log.emit(kind("orchestrator"))
-            session.log.emit(
+                session._engine.log.emit(kind("orchestrator"))
+            session._engine.log.emit(
                 ev.Replied("orchestrator", AssistantMessage(MARKDOWN.format(n=number)))
             )
-            session.log.emit(ev.TurnEnded("orchestrator", "done"))
+            session._engine.log.emit(ev.TurnEnded("orchestrator", "done"))
         await session.close()
 
     async def command(self, *arguments):
@@ -120,8 +120,7 @@ class Bench:
 async def rest(user):
     await asyncio.sleep(0.05)
     await user.app.workers.wait_for_complete()
-    while user.session.is_busy:
-        await user.session.rested()
+    await user.session.rested()
     user.view.frames.now()
     await user.pilot.pause()
 
@@ -309,7 +308,7 @@ async def scheduled_memory(bench):
         clock.set(60 * number)
         await until(session, lambda number=number: len(session.state.teams.tasks) == number)
         await idle(session)
-        del bench.scripted.requests[:], session.log.listeners[1:]
+        del bench.scripted.requests[:], session._engine.log.listeners[2:]
         if number in (200, 2000):
             gc.collect()
             sizes.append(psutil.Process().memory_info().rss / 1e6)

@@ -45,8 +45,7 @@ async def local(name, workspace):
             f"/swarm --claim {','.join(REAL_FILES)} --hold 1 describe each file you take"
         )
         await user.sees("3 specialists")
-        while user.session.is_busy:
-            await user.session.rested()
+        await user.session.rested()
 
     for path in REAL_FILES:
         (workspace / path).parent.mkdir(parents=True, exist_ok=True)

@@ -19,6 +19,8 @@ class RunOptions(TypedDict, total=False):
     """Any of the settings. These come before the environment and the config files."""
     apply: bool
     """Apply the members' changes if the run succeeds."""
+    branch: str | None
+    """Write the trunk to this new branch, however the run ends."""
     agent_types: Sequence[AgentType]
     """Added to the roster."""
     on_event: Callable[[Event], None]
@@ -37,6 +39,7 @@ def _unattended(options: RunOptions, model: str | None = None) -> Unattended:
         options.get("agent_types", ()),
         options.get("on_event"),
         options.get("interrupt") or asyncio.Event(),
+        branch=options.get("branch"),
     )
 
 
@@ -54,6 +57,10 @@ async def run_swarm(
     rounds: int = SwarmOptions.rounds,
     concurrency: int = SwarmOptions.concurrency,
     control: bool = False,
+    check: str | None = None,
+    gate: str | None = None,
+    tries: int = SwarmOptions.tries,
+    escalate: str | None = None,
     **options: Unpack[RunOptions],
 ) -> Result:
     """Run a board swarm to its end. The arguments are the flags of `/swarm`."""
@@ -71,6 +78,10 @@ async def run_swarm(
             rounds,
             concurrency,
             control,
+            check,
+            gate,
+            tries,
+            escalate,
         )
     )
 

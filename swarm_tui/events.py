@@ -10,14 +10,21 @@ from swarm_tui.messages import AssistantMessage, ToolCall, ToolResult, Usage
 from swarm_tui.records import (
     AgentType,
     Ending,
+    Evidence,
     Mail,
     Post,
+    Replayed,
     Schedule,
+    Snapshot,
     Step,
     StoppedBy,
     SwarmPlan,
     TaskStatus,
+    Verdict,
+    WorkItem,
 )
+
+Level = Literal["info", "warning", "error"]
 
 
 def _snake_case(name: str) -> str:
@@ -31,6 +38,12 @@ class Event(Struct, frozen=True, kw_only=True, tag=_snake_case, tag_field="type"
 
 
 class Log(Protocol):
+    emitted: int
+    """How many events there have been."""
+
+    def describe_fault(self, error: BaseException) -> str:
+        """Keep the traceback of a fault of ours, and return a message that says where."""
+
     def emit(self, event: Event) -> None:
         """State changes at once. Events with no `await` between them are stored in one write."""
 
@@ -46,6 +59,9 @@ class SwarmEvent(Event, frozen=True): ...
 
 
 class TeamEvent(Event, frozen=True): ...
+
+
+class WorkEvent(Event, frozen=True): ...
 
 
 # The session
@@ -83,24 +99,28 @@ class BudgetSet(Event, frozen=True):
 class Halted(Event, frozen=True):
     """Everything was stopped."""
 
-    by: Literal["user", "budget"]
+    by: Literal["user", "budget", "error"]
+    error: str | None = None
 
 
 class Continued(Event, frozen=True):
     """Stopped work was taken up again."""
+
+    with_chat: bool = False
 
 
 class StepAdded(Event, frozen=True):
     """A swarm or a `/step` has finished."""
 
     step: Step
+    task: str | None = None
 
 
 class Noticed(Event, frozen=True):
     """A message for the user."""
 
     text: str
-    level: Literal["info", "warning", "error"] = "info"
+    level: Level = "info"
 
 
 class Progressed(Event, frozen=True):
@@ -146,7 +166,6 @@ class AgentCreated(AgentEvent, frozen=True):
     model: str
     team: str = ""
     label: str = ""
-    worktree: str | None = None
 
 
 class Told(AgentEvent, frozen=True):
@@ -243,6 +262,8 @@ class TurnEnded(AgentEvent, frozen=True):
 
     ending: Ending
     problem: str = ""
+    is_fatal: bool = False
+    """The problem is the model's, such as a bad API key, and is the same for all who use it."""
 
 
 # A board swarm
@@ -252,6 +273,10 @@ class SwarmStarted(SwarmEvent, frozen=True):
     """A swarm began. The swarm events that follow are about it."""
 
     plan: SwarmPlan
+
+
+class SwarmReady(SwarmEvent, frozen=True):
+    """The trunk has the user's files, the gate passes on it, and the check can start."""
 
 
 class RoundStarted(SwarmEvent, frozen=True):
@@ -268,6 +293,13 @@ class HandedOut(SwarmEvent, frozen=True):
 
 class PostsSeen(SwarmEvent, frozen=True):
     """A member has been shown the board up to this many posts."""
+
+    member: str
+    count: int
+
+
+class PostsHeard(SwarmEvent, frozen=True):
+    """A running member has been given the tells and asks among this many posts."""
 
     member: str
     count: int
@@ -301,6 +333,25 @@ class KeyReleased(SwarmEvent, frozen=True):
     key: str
 
 
+class VerdictsHeard(SwarmEvent, frozen=True):
+    """A member has been told what became of its submissions."""
+
+    member: str
+
+
+class RetryBriefed(SwarmEvent, frozen=True):
+    """A key's holder has been told of the earlier tries at it."""
+
+    key: str
+
+
+class KeysRechecked(SwarmEvent, frozen=True):
+    """The checks of the done keys ran on the trunk as it ends. Those that failed are open again."""
+
+    commit: str
+    broken: dict[str, Evidence]
+
+
 class TurnPlayed(SwarmEvent, frozen=True):
     """A member's turn in this round is over."""
 
@@ -314,6 +365,8 @@ class MemberLeft(SwarmEvent, frozen=True):
 
     member: str
     why: Literal["stopped", "dropped out"]
+    error: str | None = None
+    """The fault of its model that put it out, if one did."""
 
 
 class MemberRejoined(SwarmEvent, frozen=True):
@@ -352,6 +405,8 @@ class TaskCreated(TeamEvent, frozen=True):
     description: str
     origin: str
     """`spawn`, `continue`, `step`, `aside` (the user's own follow-up), or the id of a schedule."""
+    follows: str | None = None
+    """The attempt whose work it takes over."""
 
 
 class TaskMoved(TeamEvent, frozen=True):
@@ -413,6 +468,138 @@ class ToolsLoaded(TeamEvent, frozen=True):
     """`tool_search` made these tools part of the orchestrator's requests."""
 
     names: tuple[str, ...]
+
+
+# Work, attempts and the trunk
+
+
+class ItemAdded(WorkEvent, frozen=True):
+    """A key, a task or a step is about to get its first attempt."""
+
+    item: WorkItem
+
+
+class AttemptStarted(WorkEvent, frozen=True):
+    """A member began a try at an item, perhaps with the work of the attempt that it follows."""
+
+    attempt: str
+    item: str
+    member: str
+    model: str
+    follows: str | None = None
+
+
+class AttemptPlaced(WorkEvent, frozen=True):
+    """A copy holds the attempt's files: the trunk, with the work that it takes over."""
+
+    attempt: str
+    copy: str
+    base: str
+    commit: str
+    paths: tuple[str, ...] = ()
+    conflicts: tuple[str, ...] = ()
+    takes_over: tuple[str, ...] = ()
+
+
+class AttemptSaved(WorkEvent, frozen=True):
+    """The attempt's changes so far are a commit."""
+
+    attempt: str
+    base: str
+    commit: str
+    paths: tuple[str, ...]
+    keeps_copy: bool = False
+
+
+class AttemptSubmitted(WorkEvent, frozen=True):
+    """The attempt joined the landing queue."""
+
+    attempt: str
+    summary: str
+
+
+class AttemptEnded(WorkEvent, frozen=True):
+    """The attempt has its verdict. One that landed gives its commit on the trunk."""
+
+    attempt: str
+    member: str
+    key: str | None
+    verdict: Verdict
+    reason: str = ""
+    evidence: tuple[Evidence, ...] = ()
+    conflicts: tuple[str, ...] = ()
+    commit: str | None = None
+    paths: tuple[str, ...] = ()
+
+
+class CheckStarted(WorkEvent, frozen=True):
+    """A check or a gate began to run, for these members."""
+
+    stored = False
+    id: int
+    kind: Literal["check", "gate"]
+    command: str
+    members: tuple[str, ...]
+
+
+class CheckProgressed(WorkEvent, frozen=True):
+    """More output from a check or a gate."""
+
+    stored = False
+    id: int
+    text: str
+
+
+class CheckEnded(WorkEvent, frozen=True):
+    """A check or a gate is over. With no evidence, it was stopped."""
+
+    stored = False
+    id: int
+    evidence: Evidence | None
+
+
+class TrunkMade(WorkEvent, frozen=True):
+    """The trunk is now this snapshot with these commits. Any others are applied or set aside."""
+
+    snapshot: Snapshot
+    commits: tuple[Replayed, ...] = ()
+    set_aside: dict[str, tuple[str, ...]] = {}
+    """The attempts that were taken off it, each with any files in which it conflicts."""
+
+
+class Applied(WorkEvent, frozen=True):
+    """These attempts' files went into the user's. The two trees are what an undo needs."""
+
+    paths: dict[str, tuple[str, ...]]
+    before: str
+    after: str
+
+
+class Undone(WorkEvent, frozen=True):
+    """The last apply was taken back."""
+
+
+class Discarded(WorkEvent, frozen=True):
+    """These attempts' changes are not wanted."""
+
+    attempts: tuple[str, ...]
+
+
+class BranchWanted(WorkEvent, frozen=True):
+    """The trunk is to be written to this branch, however the run ends."""
+
+    name: str
+
+
+class BranchWritten(WorkEvent, frozen=True):
+    """The trunk was written to a branch, or with an error, could not be."""
+
+    name: str
+    trunk: str
+    commit: str | None
+    other_ids: dict[str, str] = {}
+    """For the commits that have another id in the user's repository."""
+    error: str | None = None
 
 
 def all_event_types(base: type[Event] = Event) -> list[type[Event]]:

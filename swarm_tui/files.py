@@ -5,6 +5,8 @@ from pathlib import Path
 from tempfile import mkstemp
 
 PROJECT_FOLDER = ".swarm-tui"
+APPLYING_FOLDER = f"{PROJECT_FOLDER}/sessions/.applying"
+"""It exists only during an apply, or after a crash in the middle of one."""
 MAX_USER_FILE_BYTES = 1_000_000
 
 

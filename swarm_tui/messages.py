@@ -82,6 +82,11 @@ class Usage(Struct, frozen=True):
             return "cost unknown"
         return self.estimate_mark + dollars(self.cost_usd) + ("+" if self.unpriced_tokens else "")
 
+    @property
+    def brief_text(self) -> str:
+        """The cost, or the tokens where no price is known."""
+        return f"{self.tokens_text} tokens" if self.cost_usd is None else self.cost_text
+
 
 def message_chars(message: Message) -> int:
     if isinstance(message, AssistantMessage):

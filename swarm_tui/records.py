@@ -9,12 +9,25 @@ from swarm_tui.messages import Usage
 ORCHESTRATOR = "orchestrator"
 USER = "user"
 
-PostKind = Literal["tell", "ask", "result", "claim"]
+PostKind = Literal["tell", "ask", "result", "failed", "claim"]
 Ending = Literal["done", "failed", "capped", "budget", "stopped"]
 TaskStatus = Literal["pending", "running", "done", "failed", "handed-off", "stopped"]
 StoppedBy = Literal[
-    "coverage", "agreement", "majority", "finished", "rounds", "budget", "members", "user", "error"
+    "coverage",
+    "tries",
+    "agreement",
+    "majority",
+    "finished",
+    "rounds",
+    "budget",
+    "members",
+    "user",
+    "error",
 ]
+Verdict = Literal[
+    "landed", "check-failed", "gate-failed", "conflict", "gave-up", "outdone", "stopped"
+]
+DEFAULT_TRIES = 3
 
 
 class AgentType(Struct, frozen=True):
@@ -39,6 +52,80 @@ class Post(Struct, frozen=True):
     vote: str | None = None
     round: int = 0
     finishes: tuple[str, ...] = ()
+    """The key that this result has made done. A submission gets it when it lands."""
+    attempt: str | None = None
+
+
+class Terms(Struct, frozen=True):
+    """What a piece of work has to meet, and how often it may be tried."""
+
+    check: str | None = None
+    gate: str | None = None
+    tries: int = DEFAULT_TRIES
+    escalate: str | None = None
+
+    @property
+    def is_checked(self) -> bool:
+        return bool(self.check or self.gate)
+
+
+class WorkItem(Struct, frozen=True):
+    """A key, a task, a step, or a writer's turn in a swarm without keys."""
+
+    id: str
+    title: str
+    swarm: str | None = None
+    key: str | None = None
+    terms: Terms = Terms()
+
+
+class Snapshot(Struct, frozen=True, kw_only=True):
+    """The user's project as it stood. The trunk starts from one."""
+
+    commit: str
+    """Their HEAD, or a commit of their uncommitted work on top of it."""
+    tree: str
+    head: str | None
+    branch: str | None
+    generated: str | None
+    """A tree of the small ignored files that every copy gets, such as a compiled extension."""
+    dependencies: tuple[str, ...]
+    """Ignored paths that are lent and not copied, such as a virtual environment."""
+
+
+class Replayed(Struct, frozen=True):
+    """Where an attempt's commit is, after the trunk was made again."""
+
+    attempt: str
+    commit: str
+    paths: tuple[str, ...]
+
+
+class Evidence(Struct, frozen=True):
+    """One run of a check or a gate."""
+
+    kind: Literal["check", "gate"]
+    command: str
+    commit: str
+    problem: str
+    """How it failed, such as `exited with 1`. It is empty if it passed."""
+    seconds: float
+    output: str
+
+    @property
+    def passed(self) -> bool:
+        return not self.problem
+
+
+class AttemptReport(Struct, frozen=True, kw_only=True):
+    id: str
+    key: str | None
+    member: str
+    model: str
+    commit: str | None
+    usage: Usage
+    verdict: Verdict
+    reason: str
 
 
 class SwarmPlan(Struct, frozen=True, kw_only=True):
@@ -53,6 +140,7 @@ class SwarmPlan(Struct, frozen=True, kw_only=True):
     choices: tuple[str, ...] = ()
     rounds: int = 3
     concurrency: int = 4
+    terms: Terms = Terms()
 
     @property
     def has_vote(self) -> bool:
@@ -108,10 +196,14 @@ class Result(Struct, frozen=True, kw_only=True, tag="result", tag_field="type"):
     answer: str | None = None
     votes: dict[str, str] = {}
     done: dict[str, str] = {}
+    failed: dict[str, str] = {}
+    """Why each key that is out of tries failed."""
     open: list[str] = []
+    attempts: list[AttemptReport] = []
+    branch: str | None = None
     posts: list[Post] = []
     usage: Usage = Usage()
     exit_status: int = 0
     error: str | None = None
     unapplied: dict[str, str] = {}
-    """The folder of each member whose changes have not reached the workspace."""
+    """For each member whose changes are not applied, a folder with the files that it changed."""

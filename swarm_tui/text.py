@@ -67,3 +67,8 @@ def short_duration(seconds: float) -> str:
     if minutes >= 60:
         return f"{minutes // 60}h{minutes % 60:02}m"
     return f"{minutes}m{rest:02}s" if minutes else f"{rest}s"
+
+
+def storable_name(name: str) -> str:
+    """A file name as the journal has it: with `?` for each byte that is not UTF-8."""
+    return name.encode(errors="replace").decode()

@@ -8,6 +8,7 @@ from hypothesis import settings
 import swarm_tui
 from swarm_tui.session.session import Session
 from tests.scripted import ScriptedServer
+from tests.support import COLLECT, spawn
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -86,6 +87,17 @@ async def open_session(server, workspace):
     yield open_one
     for session in opened:
         await session.close()
+
+
+@pytest.fixture
+def by_a_worker(server, run):
+    """Has one worker of a team give these replies, and returns the run's result."""
+
+    def work(*replies, settings=None, **options):
+        server.plays(orchestrator=[[spawn("worker"), COLLECT]], others=replies)
+        return run("go", settings={"mode": "unsafe"} | (settings or {}), **options)
+
+    return work
 
 
 @pytest.fixture

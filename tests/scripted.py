@@ -9,6 +9,7 @@ import time
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from itertools import count
+from urllib.parse import unquote
 
 from aiohttp import web
 
@@ -79,6 +80,10 @@ class Seen:
     @property
     def messages(self):
         return self.body.get("messages") or self.body["input"]
+
+    @property
+    def key(self):
+        return self.headers.get("x-swarm-key") and unquote(self.headers["x-swarm-key"])
 
     @property
     def tools(self):

@@ -74,8 +74,7 @@ async def until(session, condition):
 
 async def idle(session):
     async with asyncio.timeout(30):
-        while session.is_busy:
-            await session.rested()
+        await session.rested()
 
 
 class FakeClock(Clock):

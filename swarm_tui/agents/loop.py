@@ -1,25 +1,20 @@
-"""The one agent loop: call the model, run its tools, and go on until it has finished."""
+"""Our own way to run a turn: call the model, run its tools, and go on until it has finished."""
 
-import asyncio
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from swarm_tui import events as ev
-from swarm_tui.agents.budget import BudgetSpent
 from swarm_tui.agents.compaction import compact, conversation_chars, is_nearly_full
 from swarm_tui.agents.progress import WARNING_CALLS, Progress
-from swarm_tui.agents.role import Role
-from swarm_tui.agents.runtime import Runtime
-from swarm_tui.agents.streaming import CallWatcher
-from swarm_tui.agents.tool_calls import ToolRunner, answer_interrupted_calls
+from swarm_tui.agents.seam import Outcome, Port, TurnSpec
 from swarm_tui.errors import SwarmError
 from swarm_tui.messages import AssistantMessage
-from swarm_tui.models.protocol import Fault, Model, ModelError, Reply, Request
-from swarm_tui.records import Ending
+from swarm_tui.models.pool import ModelPool
+from swarm_tui.models.protocol import Model, ModelError, Reply, Request, ToolSpec
+from swarm_tui.settings.schema import Limits
 from swarm_tui.text import CHARS_PER_TOKEN, counted
-from swarm_tui.tools.protocol import Tool
 
 MAX_CONTINUATIONS = 2
 MAX_OVERFLOWS = 3
@@ -34,81 +29,60 @@ _WRAP_UP = f"You have {WARNING_CALLS} model calls left in this turn. Report what
 
 
 @dataclass(frozen=True)
-class Outcome:
-    ending: Ending
-    text: str
-    """The answer, or what went wrong."""
-    fault: Fault | None = None
+class ModelLoop:
+    models: ModelPool
+    limits: Limits
+
+    async def run(self, spec: TurnSpec, port: Port) -> Outcome:
+        return await _Turn(self, spec, port).work()
+
+    async def compact(self, spec: TurnSpec, port: Port) -> None:
+        turn = _Turn(self, spec, port)
+        await turn.compact_now(await turn.model())
 
 
-class Turn:
-    def __init__(self, runtime: Runtime, agent: str, role: Role) -> None:
-        self._runtime = runtime
-        self._log = runtime.log
-        self._agent = runtime.agents[agent]
-        self._role = role
-        self._watcher = CallWatcher(agent, runtime.log, runtime.deltas, runtime.budget.admit)
-        self._progress = Progress(runtime.settings.limits)
-        self._milestones = role.milestones()
+class _Turn:
+    def __init__(self, loop: ModelLoop, spec: TurnSpec, port: Port) -> None:
+        self._models = loop.models
+        self._agent = spec.agent
+        self._system = spec.system
+        self._log = port.events
+        self._tools = port.tools
+        self._role = port.role
+        self._watcher = port.meter
+        self._progress = Progress(loop.limits)
+        self._milestones = port.role.milestones()
         self._used: Counter[str] = Counter()
         self._cut_parts: list[str] = []
         self._answers: list[str] = []
         self._asked_again = False
 
-    async def run(self) -> Outcome:
-        """Cancelling stops the turn at once, and leaves a conversation that can go on."""
-        self._log.emit(ev.TurnStarted(self._agent.id))
-        answer_interrupted_calls(self._log, self._agent)
-        try:
-            outcome = await self._work()
-        except asyncio.CancelledError:
-            self._end("stopped", "")
-            raise
-        except BudgetSpent as error:
-            outcome = Outcome("budget", str(error))
-        except ModelError as error:
-            outcome = Outcome("failed", str(error), error.fault)
-        except SwarmError as error:
-            outcome = Outcome("failed", str(error), "fatal")
-        except Exception as error:  # A fault of ours must not leave a member running for ever.
-            outcome = Outcome("failed", f"Internal error: {error!r}")
-        self._end(outcome.ending, "" if outcome.ending == "done" else outcome.text)
-        return outcome
-
-    def _end(self, ending: Ending, problem: str) -> None:
-        self._watcher.flush()
-        if partial := "".join(part.text for part in self._agent.live if not part.is_reasoning):
-            self._log.emit(ev.ReplyAbandoned(self._agent.id, partial))
-        answer_interrupted_calls(self._log, self._agent)
-        self._log.emit(ev.TurnEnded(self._agent.id, ending, problem))
-
-    async def _work(self) -> Outcome:
-        agent, runtime = self._agent, self._runtime
-        root = await runtime.root_of(agent)
-        own_tools = await runtime.tools_of(agent.definition)
+    async def work(self) -> Outcome:
         while True:
-            tools = {tool.spec.name: tool for tool in (*own_tools, *await self._role.tools())}
-            reply = await self._next_reply(await runtime.models.get(agent.model), tools)
+            reply = await self._next_reply()
             if reply.message.tool_calls:
-                # A command must not run before the reply that asks for it is stored.
-                await self._log.flushed()
-                if not root.path.is_dir():  # Its worktree has been applied in the meantime.
-                    root = await runtime.root_of(agent)
-                runner = ToolRunner(runtime, agent.id, root, tools)
                 self._used.update(call.name for call in reply.message.tool_calls)
-                self._progress.ran_tools(await runner.run_all(reply))
+                self._progress.ran_tools(await self._tools.run_all(reply))
                 if self._role.after_tools():
                     return Outcome("done", reply.message.text)
-            elif outcome := self._conclude(reply):
+            elif outcome := await self._conclude(reply):
                 return outcome
             if reason := self._reason_to_stop():
                 return Outcome("capped", reason)
 
-    async def _next_reply(self, model: Model, tools: Mapping[str, Tool]) -> Reply:
+    async def model(self) -> Model:
+        try:
+            return await self._models.get(self._role.model() or self._agent.model)
+        except SwarmError as error:
+            raise ModelError(str(error), "fatal") from None
+
+    async def _next_reply(self) -> Reply:
         agent = self._agent
-        self._role.before_call()
+        tools = await self._tools.offered()
+        await self._role.before_call()
+        model = await self.model()
         if agent.queued:
-            if any(told.source == "user" for told in agent.queued):
+            if agent.is_steered:
                 self._progress.reached_milestone()
             self._log.emit(ev.Delivered(agent.id))
         elif isinstance(last := agent.messages[-1], AssistantMessage):
@@ -121,22 +95,23 @@ class Turn:
         self._log.emit(ev.Replied(agent.id, reply.message))
         return reply
 
-    async def _complete(self, model: Model, tools: Mapping[str, Tool]) -> Reply:
+    async def _complete(self, model: Model, tools: Sequence[ToolSpec]) -> Reply:
         role, overflows = self._role, 0
-        parts = (self._agent.definition.prompt, role.system_note, self._runtime.instructions)
         while True:
             request = Request(
                 self._agent.id,
-                "\n\n".join(filter(None, parts)) or "You are an agent in a code repository.",
+                self._system,
                 self._agent.messages,
-                [tool.spec for name, tool in tools.items() if role.offers(name)],
+                tools,
                 role.shared_messages,
                 guide=role.guide,
+                key=role.key(),
             )
             try:
                 return await model.complete(request, self._watcher)
             except ModelError as error:
-                if error.fault != "overflow" or (overflows := overflows + 1) > MAX_OVERFLOWS:
+                overflows += 1
+                if error.fault != "overflow" or overflows > MAX_OVERFLOWS:
                     raise
             await self.compact_now(model, is_forced=True)
 
@@ -156,7 +131,7 @@ class Turn:
             text = f"What {cut.agent} was given does not fit its model's window, so its middle was left out."
             self._log.emit(ev.Noticed(text, "warning"))
 
-    def _conclude(self, reply: Reply) -> Outcome | None:
+    async def _conclude(self, reply: Reply) -> Outcome | None:
         """The model called no tool. None means that the turn goes on all the same."""
         text = reply.message.text
         if reply.truncated:
@@ -175,7 +150,7 @@ class Turn:
         # What arrives now gets an answer of its own, which must not replace this one.
         if text.strip():
             self._answers.append(text)
-        self._role.before_ending()
+        await self._role.before_ending()
         return None if self._agent.queued else Outcome("done", "\n\n".join(self._answers))
 
     def _no_answer(self, text: str) -> str:
@@ -185,7 +160,7 @@ class Turn:
 
     def _reason_to_stop(self) -> str:
         if self._milestones != (reached := self._role.milestones()):
-            self._milestones = reached
+            self._milestones, self._asked_again = reached, False
             self._progress.reached_milestone()
         if self._progress.calls_left == WARNING_CALLS:
             self._tell(_WRAP_UP)

@@ -4,10 +4,11 @@ from collections.abc import Callable, Sequence
 
 from swarm_tui.models.protocol import Guide
 from swarm_tui.tools.protocol import Tool
+from swarm_tui.workspace.root import Root
 
 
 class Role:
-    """As it stands: an agent with its own tools, talking to the user."""
+    """The defaults are those of an agent that works in the user's own files and talks to them."""
 
     system_note = ""
     shared_messages = 0
@@ -16,29 +17,40 @@ class Role:
     guide: Callable[[], Guide] | None = None
 
     async def tools(self) -> Sequence[Tool]:
-        """Beyond those that the agent's type names."""
+        """The tools that it has beyond those that its type names."""
         return ()
 
     def offers(self, tool: str) -> bool:
         """Whether a tool's schema is sent. One that is not can still be called."""
         return True
 
-    def before_call(self) -> None:
+    async def root(self) -> Root | None:
+        """The copy that its tools work in now. None is the user's workspace."""
+        return None
+
+    def model(self) -> str | None:
+        """The model for the next call, if that is not the agent's own."""
+        return None
+
+    def key(self) -> str | None:
+        """The key that the next call is for, if there is exactly one."""
+        return None
+
+    async def before_call(self) -> None:
         """Queue whatever has arrived for the agent."""
 
     def after_tools(self) -> bool:
         """True ends the turn with no further model call."""
         return False
 
-    def before_ending(self) -> None:
+    async def before_ending(self) -> None:
         """The model has finished. Queue something here and the turn goes on."""
-        self.before_call()
 
     def needs_answer(self) -> bool:
         return True
 
     def milestones(self) -> int:
-        """A count that rises when a part of the job is finished for good."""
+        """A count that rises when a part of the job is over for good."""
         return 0
 
     def restate(self) -> str:

@@ -19,13 +19,14 @@ Status = Literal[
     "retrying",
     "asking",
     "paused",
+    "checking",
     "waiting",
     "done",
     "failed",
     "stopped",
     "handed-off",
 ]
-BUSY: tuple[Status, ...] = ("running", "retrying", "asking", "paused")
+BUSY: tuple[Status, ...] = ("running", "retrying", "asking", "paused", "checking")
 _STATUS_AFTER: dict[Ending, Status] = {
     "done": "done",
     "failed": "failed",
@@ -34,7 +35,7 @@ _STATUS_AFTER: dict[Ending, Status] = {
     "stopped": "stopped",
 }
 _MAIN_ARGUMENTS = ("command", "pattern", "path", "key", "answer", "agent_type", "to", "task_id")
-_LIVE_OUTPUT_CHARS = 2000
+LIVE_OUTPUT_CHARS = 2000
 
 
 def call_title(call: ToolCall) -> str:
@@ -67,7 +68,6 @@ class AgentState:
     model: str
     team: str
     label: str
-    worktree: str | None
 
     messages: list[Message] = field(default_factory=list)
     queued: list[ev.Told] = field(default_factory=list)
@@ -77,6 +77,7 @@ class AgentState:
     ending: Ending | None = None
     """How the last turn ended. None before the first, and during a turn."""
     problem: str = ""
+    has_fatal_problem: bool = False
 
     history: list[ev.Event] = field(default_factory=list)
     """What a transcript shows. Unlike `messages`, it is never cut."""
@@ -114,11 +115,23 @@ class AgentState:
             return "paused at the budget"
         if self.status == "retrying" and self.wait:
             return f"retrying: {self.wait.reason}"
+        if self.running_calls and self.status in ("running", "checking"):
+            return next(reversed(self.running_calls.values()))[0]
+        if self.status == "checking":
+            return "waiting in the landing queue"
         if self.status != "running":
             return self.status
-        if self.running_calls:
-            return next(iter(self.running_calls.values()))[0]
         return "writing" if self.live and not self.live[-1].is_reasoning else "thinking"
+
+    @property
+    def is_steered(self) -> bool:
+        """The user has typed something that its model has not been sent."""
+        return any(told.source == "user" for told in self.queued)
+
+    def show_output(self, call_id: str, text: str) -> None:
+        if call_id in self.running_calls:
+            title, output = self.running_calls[call_id]
+            self.running_calls[call_id] = (title, (output + text)[-LIVE_OUTPUT_CHARS:])
 
     @property
     def unanswered_calls(self) -> list[ToolCall]:
@@ -150,9 +163,8 @@ class AgentState:
                 self.queued = []
             case ev.ToolStarted(call=call):
                 self.running_calls[call.id] = (call_title(call), "")
-            case ev.ToolProgressed(call_id=call_id) if call_id in self.running_calls:
-                title, output = self.running_calls[call_id]
-                self.running_calls[call_id] = (title, (output + event.text)[-_LIVE_OUTPUT_CHARS:])
+            case ev.ToolProgressed():
+                self.show_output(event.call_id, event.text)
             case _ if event.stored:
                 self._apply_shown(event)
 
@@ -177,6 +189,7 @@ class AgentState:
                 self._cut(event)
             case ev.TurnEnded():
                 self.live, self.ending, self.problem = [], event.ending, event.problem
+                self.has_fatal_problem = event.is_fatal
                 # A stop or a handoff may have settled the status before the turn could end.
                 if self.status in BUSY:
                     self.set_status(_STATUS_AFTER[event.ending], event.at)
@@ -189,6 +202,8 @@ class AgentState:
         if cut.summary:
             kept.insert(cut.head, UserMessage(cut.summary))
         self.messages, self.context_tokens, self.live = kept, 0, []
+        if cut.summary or cut.clip:
+            self.seen_files.clear()
 
 
 @dataclass
@@ -218,7 +233,6 @@ class Agents:
                     event.model,
                     event.team,
                     event.label,
-                    event.worktree,
                     active_at=event.at,
                 )
             case ev.AgentEvent():

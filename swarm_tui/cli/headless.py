@@ -30,6 +30,7 @@ def run_headless(
     flags: Mapping[str, Any],
     *,
     apply: bool,
+    branch: str | None,
     as_json: bool,
 ) -> None:
     reporter = Reporter(notices_only=as_json)
@@ -50,7 +51,9 @@ def run_headless(
             except OSError:
                 interrupt.set()  # Nobody is reading any more.
 
-        return await job(Unattended(Path.cwd(), flags, apply, (), on_event, interrupt))
+        return await job(
+            Unattended(Path.cwd(), flags, apply, (), on_event, interrupt, branch=branch)
+        )
 
     gc.set_threshold(50_000)  # Most of what is allocated is the session, and stays.
     result = asyncio.run(run())

@@ -12,6 +12,7 @@ from typer import Argument, Option
 from swarm_tui import __version__
 from swarm_tui.commands.swarm_flags import FLAGS
 from swarm_tui.errors import SwarmError, UsageError
+from swarm_tui.files import APPLYING_FOLDER
 from swarm_tui.swarm.options import SwarmOptions
 from swarm_tui.text import one_line
 
@@ -32,6 +33,16 @@ Guided = Annotated[bool, Option("--guided", help="Guide a model that cannot call
 BudgetTokens = Annotated[int | None, Option(metavar="N", help="Tokens that the run may use.")]
 BudgetUsd = Annotated[float | None, Option(metavar="N", help="Dollars that the run may spend.")]
 Apply = Annotated[bool, Option("--apply", help="Apply members' changes if the run succeeds.")]
+Branch = Annotated[str | None, Option(metavar="NAME", help=FLAGS["branch"].help)]
+Members = Annotated[list[str] | None, Option("--member", metavar="ID", help="Only this member's.")]
+Keys = Annotated[list[str] | None, Option("--key", metavar="KEY", help="Only this key's.")]
+Attempts = Annotated[
+    list[str] | None,
+    Option("--attempt", metavar="ID", help="Only this attempt's, even if set aside."),
+]
+Paths = Annotated[
+    list[str] | None, Option("--path", metavar="PATH", help="Only this file, folder or glob.")
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON event a line.")]
 SessionId = Annotated[
     str, Argument(metavar="[ID]", help="The default is the last one here.", show_default=False)
@@ -68,6 +79,14 @@ def _joined(values: list[str] | None) -> str:
     return ",".join([*values, ""]) if values else ""
 
 
+def _finish_interrupted_apply() -> None:
+    if Path(APPLYING_FOLDER).is_dir():
+        from swarm_tui.workspace.applying import finish_interrupted
+
+        if note := finish_interrupted(Path.cwd()):
+            print(one_line(note, 1000), file=sys.stderr)
+
+
 def _print_version(is_wanted: bool) -> None:
     if is_wanted:
         print(f"swarm-tui {__version__}")
@@ -98,6 +117,7 @@ def open_app(
             raise UsageError(
                 "--continue and --resume open the app. With no UI, use `swarm-tui resume`."
             )
+        _finish_interrupted_apply()
         return
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise UsageError(
@@ -123,10 +143,15 @@ def swarm(
     rounds: Annotated[int, _flag("rounds")] = SwarmOptions.rounds,
     concurrency: Annotated[int, _flag("concurrency")] = SwarmOptions.concurrency,
     control: Annotated[bool, _flag("control")] = False,
+    check: Annotated[str | None, _flag("check")] = None,
+    gate: Annotated[str | None, _flag("gate")] = None,
+    tries: Annotated[int, _flag("tries")] = SwarmOptions.tries,
+    escalate: Annotated[str | None, _flag("escalate")] = None,
     base_url: BaseUrl = None,
     mode: Mode = None,
     allow: Allow = None,
     apply: Apply = False,
+    branch: Branch = None,
     guided: Guided = False,
     budget_tokens: BudgetTokens = None,
     budget_usd: BudgetUsd = None,
@@ -141,9 +166,11 @@ def swarm(
         )
     options = SwarmOptions(
         " ".join(goal), members, _joined(agent), _joined(models), _joined(claim), hold, deal, until,
-        _joined(choices), rounds, concurrency, control,
+        _joined(choices), rounds, concurrency, control, check, gate, tries, escalate,
     )  # fmt: skip
-    run_headless(lambda run: run.swarm(options), _settings(context), apply=apply, as_json=json)
+    run_headless(
+        lambda run: run.swarm(options), _settings(context), apply=apply, branch=branch, as_json=json
+    )
 
 
 @app.command()
@@ -157,6 +184,7 @@ def run(
     mode: Mode = None,
     allow: Allow = None,
     apply: Apply = False,
+    branch: Branch = None,
     guided: Guided = False,
     budget_tokens: BudgetTokens = None,
     budget_usd: BudgetUsd = None,
@@ -168,7 +196,9 @@ def run(
     text = " ".join(prompt)
     if text == "-":
         text = sys.stdin.buffer.read(10_000_000).decode("utf-8-sig", errors="replace")
-    run_headless(lambda run: run.prompt(text), _settings(context), apply=apply, as_json=json)
+    run_headless(
+        lambda run: run.prompt(text), _settings(context), apply=apply, branch=branch, as_json=json
+    )
 
 
 @app.command()
@@ -180,6 +210,7 @@ def resume(
     mode: Mode = None,
     allow: Allow = None,
     apply: Apply = False,
+    branch: Branch = None,
     guided: Guided = False,
     budget_tokens: BudgetTokens = None,
     budget_usd: BudgetUsd = None,
@@ -188,29 +219,79 @@ def resume(
     """Finish an interrupted run with no UI."""
     from swarm_tui.cli.headless import run_headless
 
-    run_headless(lambda run: run.resume(session), _settings(context), apply=apply, as_json=json)
+    run_headless(
+        lambda run: run.resume(session),
+        _settings(context),
+        apply=apply,
+        branch=branch,
+        as_json=json,
+    )
+
+
+def _names(*named: list[str] | None, paths: list[str] | None = None) -> list[str]:
+    """A path begins with ./ so that it is not taken for the key of the same name."""
+    marked = [f"./{os.path.relpath(path)}" for path in paths or ()]
+    return [*(name for names in named for name in names or ()), *marked]
+
+
+@app.command()
+def diff(
+    session: SessionId = "",
+    member: Members = None,
+    key: Keys = None,
+    attempt: Attempts = None,
+    path: Paths = None,
+) -> None:
+    """Show the commits on a session's trunk that are not applied, with their checks."""
+    from swarm_tui.cli import changes
+
+    changes.diff(session, _names(member, key, attempt, paths=path))
 
 
 @app.command()
 def apply(
     session: SessionId = "",
-    member: Annotated[str | None, Option(metavar="ID", help="Only this member's.")] = None,
+    member: Members = None,
+    key: Keys = None,
+    attempt: Attempts = None,
+    path: Paths = None,
+    any_branch: Annotated[
+        bool, Option("--any-branch", help="Also if you have switched branch since.")
+    ] = False,
 ) -> None:
-    """Apply the changes that a session's members made."""
-    from swarm_tui.cli import stored
+    """Apply a session's trunk to your files."""
+    from swarm_tui.cli import changes
 
-    stored.review(session, member, discard=False)
+    changes.apply(session, _names(member, key, attempt, paths=path), on_any_branch=any_branch)
+
+
+@app.command()
+def undo(session: SessionId = "") -> None:
+    """Take the last apply back, and keep your later edits."""
+    from swarm_tui.cli import changes
+
+    changes.undo(session)
+
+
+@app.command()
+def branch(name: Annotated[str, Argument(metavar="NAME")], session: SessionId = "") -> None:
+    """Write a session's trunk to a new branch."""
+    from swarm_tui.cli import changes
+
+    changes.branch(session, name)
 
 
 @app.command()
 def discard(
     session: Annotated[str, Argument(metavar="ID")],
-    member: Annotated[str | None, Option(metavar="ID", help="Only this member's.")] = None,
+    member: Members = None,
+    key: Keys = None,
+    attempt: Attempts = None,
 ) -> None:
-    """Delete the unapplied changes of a session's members."""
-    from swarm_tui.cli import stored
+    """Throw away a session's unapplied changes, with the work that is set aside."""
+    from swarm_tui.cli import changes
 
-    stored.review(session, member, discard=True)
+    changes.discard(session, _names(member, key, attempt))
 
 
 @app.command()

@@ -6,7 +6,7 @@ from rich.text import Text
 
 from swarm_tui import events as ev
 from swarm_tui.agents.state import call_title
-from swarm_tui.text import one_line
+from swarm_tui.text import one_line, some_of
 
 _LEVELS = {"info": "dim", "warning": "yellow", "error": "red"}
 
@@ -37,7 +37,8 @@ class Reporter:
         if self._early is not None:
             self._early += lines
             is_long_wait = isinstance(event, ev.Waited) and event.seconds > 1
-            if not (is_long_wait or isinstance(event, ev.Streamed | ev.Replied)):
+            is_first_gate = isinstance(event, ev.CheckStarted) and event.kind == "gate"
+            if not (is_long_wait or isinstance(event, ev.Streamed | ev.Replied) or is_first_gate):
                 return
             lines, self._early = self._early, None
         for text in lines:
@@ -84,6 +85,18 @@ def _describe(event: ev.Event) -> tuple[str, str] | None:
         case ev.Posted(post=post):
             about = " ".join(filter(None, [post.kind, post.key, post.to and f"to {post.to}"]))
             return f"✉ {post.id} {post.sender} {about}: {post.text}", "cyan"
+        case ev.CheckStarted():
+            return f"  ◌ {event.kind} {event.command}", "dim"
+        case ev.AttemptEnded() if event.commit:
+            landed = f"landed as {event.commit[:8]}" if event.paths else "passes with no change"
+            return f"✓ {event.member} {event.key or event.attempt} {landed}", "green"
+        case ev.AttemptEnded() if event.verdict not in ("landed", "stopped"):
+            return (
+                f"✗ {event.member} {event.key or event.attempt} {event.verdict}: {event.reason}",
+                "yellow",
+            )
+        case ev.KeysRechecked() if event.broken:
+            return f"✗ later work has broken the check of {some_of(event.broken)} again", "yellow"
         case ev.MemberLeft():
             return f"■ {event.member} {event.why}", "yellow"
         case ev.TaskCreated():

@@ -11,18 +11,15 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from swarm_tui.agents.review import Reviewed
 from swarm_tui.agents.roster import Roster
 from swarm_tui.cli.headless import print_json
 from swarm_tui.commands.listings import Listing, roster_listing, sessions_listing
 from swarm_tui.errors import UsageError
-from swarm_tui.session.export import export_markdown, write_report
-from swarm_tui.session.journal import Journal, all_journals
-from swarm_tui.session.session import Session
+from swarm_tui.session.archive import export_session
+from swarm_tui.session.export import write_report
 from swarm_tui.settings.load import load_settings
 from swarm_tui.settings.trust import trust
 from swarm_tui.text import one_line, printable, revealed
-from swarm_tui.workspace.worktrees import Worktrees
 
 
 def _print_listing(listing: Listing, *, as_json: bool) -> None:
@@ -59,31 +56,11 @@ def list_agents(flags: Mapping[str, Any], *, as_json: bool) -> None:
 
 
 def export(session: str, output: Path | None) -> None:
-    text = printable(export_markdown(Journal.find(Path.cwd(), session)))
+    text = printable(export_session(Path.cwd(), session))
     if output:
         asyncio.run(write_report(output, text))
     else:
         print(text, end="")
-
-
-def review(session_id: str, member: str | None, *, discard: bool) -> None:
-    workspace = Path.cwd()
-    with_changes = (
-        j.session for j in all_journals(workspace) if Worktrees(workspace, j.session).names()
-    )
-
-    async def act() -> list[Reviewed]:
-        session = await Session.open(workspace, {}, resume=session_id or next(with_changes, ""))
-        try:
-            whose = session.member(member) if member else None
-            return await (session.review.discard if discard else session.review.apply)(whose)
-        finally:
-            await session.close()
-
-    outcomes = asyncio.run(act())
-    for outcome in outcomes:
-        print(printable(outcome.text), file=sys.stdout if outcome.ok else sys.stderr)
-    raise typer.Exit(0 if all(outcome.ok for outcome in outcomes) else 1)
 
 
 def trust_workspace(*, without_asking: bool) -> None:

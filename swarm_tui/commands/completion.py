@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from swarm_tui.commands.swarm_flags import FLAGS
-from swarm_tui.commands.table import AGENT, COMMANDS, MEMBER
+from swarm_tui.commands.table import AGENT, CHANGE, COMMANDS, MEMBER
 from swarm_tui.session.session import Session
 
 MAX_SUGGESTIONS = 50
@@ -81,8 +81,15 @@ def _expand(words: Iterable[str], session: Session) -> Iterator[Suggestion]:
     for word in words:
         if word == MEMBER:
             yield from (Suggestion(a.id, a.status) for a in session.state.agents.members)
+        elif word == CHANGE:
+            pieces = session.changes.outstanding().pieces
+            names = {p.attempt.member: "" for p in pieces} | {
+                p.attempt.id: p.attempt.key or p.attempt.member for p in pieces
+            }
+            names |= {path: "" for piece in pieces if piece.is_on_trunk for path in piece.paths}
+            yield from (Suggestion(name, remark) for name, remark in names.items())
         elif word == AGENT:
-            entries = session.runtime.roster.entries.items()
+            entries = session.roster.entries.items()
             yield from (Suggestion(name, entry.definition.description) for name, entry in entries)
         else:
             yield Suggestion(word)

@@ -7,7 +7,8 @@ from typing import Literal, Protocol
 from swarm_tui.commands.listings import Listing
 from swarm_tui.errors import UsageError
 from swarm_tui.session.session import Session
-from swarm_tui.workspace.worktrees import Changes
+from swarm_tui.work.review import ShownCommit
+from swarm_tui.work.selection import Selection
 
 Panel = Literal["split", "board", "cards", "zoom", "timeline"]
 
@@ -17,8 +18,8 @@ class View(Protocol):
     def opened_member(self) -> str | None: ...
 
     @property
-    def member_in_view(self) -> str | None:
-        """The one whose session or whose changes are open."""
+    def shown_changes(self) -> Selection | None:
+        """What the diff that is open shows."""
 
     def say(self, text: str) -> None: ...
 
@@ -28,7 +29,9 @@ class View(Protocol):
 
     def close_page(self) -> None: ...
 
-    def show_changes(self, changes: Sequence[Changes]) -> None: ...
+    def show_changes(
+        self, selection: Selection, commits: Sequence[ShownCommit], note: str
+    ) -> None: ...
 
     def close_changes(self) -> None: ...
 
@@ -68,10 +71,10 @@ class Context:
     view: View
 
     def member_or_all(self, argument: str) -> str | None:
-        """With no argument, the member in view. None means all."""
+        """With no argument, the member whose session is open. None means all."""
         if argument.lower() == "all":
             return None
-        return self.session.member(argument) if argument else self.view.member_in_view
+        return self.session.member(argument) if argument else self.view.opened_member
 
 
 def on_or_off(argument: str) -> bool | None:

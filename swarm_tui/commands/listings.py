@@ -7,10 +7,12 @@ from time import time
 
 from swarm_tui.agents.roster import Roster
 from swarm_tui.agents.state import AgentState
-from swarm_tui.session.journal import all_journals, summarise
+from swarm_tui.session.archive import list_sessions
 from swarm_tui.session.state import SessionState
+from swarm_tui.swarm.key_report import tries_text, why_it_failed
 from swarm_tui.swarm.state import SwarmState
 from swarm_tui.text import one_line, short_duration
+from swarm_tui.work.state import WorkState
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ def roster_listing(roster: Roster) -> Listing:
 
 
 def sessions_listing(workspace: Path) -> Listing:
-    rows = [(s.session, s.when, s.title) for s in map(summarise, all_journals(workspace))]
+    rows = [(s.session, s.when, s.title) for s in list_sessions(workspace)]
     notes = [] if rows else ["There is no session here yet."]
     return Listing("Sessions", ("session", "last used", "began with"), rows, notes)
 
@@ -61,14 +63,14 @@ def members_listing(title: str, members: Sequence[AgentState], state: SessionSta
     return Listing(title, header, rows, [] if rows else ["None."])
 
 
-def keys_listing(swarm: SwarmState) -> Listing:
-    claims = swarm.claims
-    rows = [
-        (key, "done", claims.done[key])
-        if key in claims.done
-        else (key, "held" if key in claims.holders else "free", claims.holders.get(key, ""))
-        for key in claims.keys
-    ]
-    return Listing(
-        "Keys", ("key", "state", "by"), rows, [] if rows else ["This swarm has no keys."]
-    )
+def keys_listing(swarm: SwarmState, work: WorkState) -> Listing:
+    claims, rows = swarm.claims, []
+    for key in claims.keys:
+        item = work.items.get(swarm.item_id(key))
+        cost = item.usage.brief_text if item else ""
+        why = why_it_failed(item) if item and key in claims.failed else ""
+        rows.append(
+            (key, claims.state_of(key), claims.member_of(key) or "", tries_text(item), cost, why)
+        )
+    header = ("key", "state", "by", "try", "cost", "why")
+    return Listing("Keys", header, rows, [] if rows else ["This swarm has no keys."])

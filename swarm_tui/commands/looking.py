@@ -1,6 +1,5 @@
 """Commands that show things."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import get_args
@@ -11,7 +10,6 @@ from swarm_tui.commands.listings import Listing, keys_listing, members_listing, 
 from swarm_tui.errors import UsageError
 from swarm_tui.files import PROJECT_FOLDER
 from swarm_tui.records import USER, PostKind
-from swarm_tui.session.export import export_markdown, write_report
 
 BOARD_WORDS = ("on", "off", "keys", "all", *get_args(PostKind), USER)
 
@@ -34,16 +32,16 @@ async def specialists(context: Context, argument: str) -> None:
 
 
 async def agents(context: Context, argument: str) -> None:
-    context.view.show(roster_listing(context.session.runtime.roster))
+    context.view.show(roster_listing(context.session.roster))
 
 
 async def schedules(context: Context, argument: str) -> None:
     session, (word, job) = context.session, first_word(argument)
     if word.lower() == "cancel":
-        session.schedules.cancel(job)
+        session.cancel_schedule(job)
     elif word:
         raise UsageError("Write /schedules, or /schedules cancel JOB.")
-    lines = [session.schedules.describe(job) for job in session.state.teams.jobs.values()]
+    lines = session.describe_schedules()
     if lines and session.state.halted:
         lines.append("They are paused until you /continue or start something new.")
     context.view.show(
@@ -58,7 +56,7 @@ async def board(context: Context, argument: str) -> None:
     if word in ("", "on", "off"):
         view.set_panel("board", on_or_off(word))
     elif word == "keys":
-        view.show(keys_listing(swarm))
+        view.show(keys_listing(swarm, context.session.state.work))
     elif word in BOARD_WORDS:
         view.filter_board(None if word == "all" else word)
     elif " " in word:
@@ -92,13 +90,8 @@ async def copy(context: Context, argument: str) -> None:
 
 async def export(context: Context, argument: str) -> None:
     session = context.session
-    journal, workspace = session.opened.journal, session.opened.workspace
-    if not journal.is_open:
-        raise UsageError("There is nothing to export yet.")
     default = Path(PROJECT_FOLDER, f"report-{session.id}.md")
-    path = workspace / (_typed_path(argument) if argument else default)
-    session.log.flush()
-    await write_report(path, await asyncio.to_thread(export_markdown, journal))
+    await session.export(session.workspace / (_typed_path(argument) if argument else default))
     context.view.say(f"Wrote {argument or default}")
 
 

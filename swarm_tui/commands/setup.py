@@ -7,7 +7,7 @@ from swarm_tui.commands.context import Context
 from swarm_tui.commands.listings import Listing, sessions_listing
 from swarm_tui.errors import UsageError, did_you_mean
 from swarm_tui.models.discovery import find_models
-from swarm_tui.session.journal import Journal
+from swarm_tui.session.archive import find_session
 from swarm_tui.settings import MODES
 from swarm_tui.settings.load import save_user_setting
 from swarm_tui.settings.trust import trust as trust_workspace
@@ -42,7 +42,7 @@ async def model(context: Context, argument: str) -> None:
     if name:
         session.set_model(name)
         # A name that means something only at this session's server would break the next start.
-        if "base_url" not in session.opened.flags:
+        if not session.has_own_server:
             save_user_setting("model", name)
         context.view.say(f"The model is {name}.")
 
@@ -50,7 +50,7 @@ async def model(context: Context, argument: str) -> None:
 async def mode(context: Context, argument: str) -> None:
     name = argument.lower()
     if not name:
-        now = context.session.runtime.approvals.mode
+        now = context.session.mode
         name = (
             await context.view.choose(
                 "Choose a mode", list(MODE_MEANINGS.items()), f"Now: {now}.", now
@@ -103,27 +103,27 @@ async def theme(context: Context, argument: str) -> None:
 
 
 async def trust(context: Context, argument: str) -> None:
-    opened = context.session.opened
-    if not opened.loaded.untrusted:
+    session = context.session
+    if not session.config.untrusted:
         return context.view.say("This workspace's config asks for nothing that needs trust.")
     _require_rest(context)
     options = [("no", "go on without these settings"), ("trust", "use them, until they change")]
-    detail = "\n".join(opened.loaded.untrusted_lines())
+    detail = "\n".join(session.config.untrusted_lines())
     if await context.view.choose("Trust this workspace's config?", options, detail) == "trust":
-        trust_workspace(opened.workspace, opened.loaded.untrusted)
-        await context.view.switch_session(context.session.id if opened.journal.is_open else None)
+        trust_workspace(session.workspace, session.config.untrusted)
+        await context.view.switch_session(session.id if session.is_stored else None)
     return None
 
 
 async def sessions(context: Context, argument: str) -> None:
-    workspace, name = context.session.opened.workspace, argument
+    workspace, name = context.session.workspace, argument
     if not name:
         listing = await asyncio.to_thread(sessions_listing, workspace)
         if not listing.rows:
             return context.view.show(listing)
         options = [(session, f"{when}  {title}") for session, when, title in listing.rows]
         name = await context.view.choose("Open a session", options) or ""
-    if name and (found := Journal.find(workspace, name).session) != context.session.id:
+    if name and (found := find_session(workspace, name)) != context.session.id:
         _require_rest(context)
         await context.view.switch_session(found)
     return None

@@ -1,6 +1,7 @@
 """The flags of a swarm, and reading them from a typed line."""
 
 import re
+import shlex
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -10,7 +11,7 @@ from swarm_tui.swarm.options import SwarmOptions
 
 @dataclass(frozen=True)
 class Flag:
-    kind: Literal["number", "list", "word", "switch"]
+    kind: Literal["number", "list", "word", "command", "switch"]
     value: str
     help: str
 
@@ -27,12 +28,22 @@ FLAGS = {
     "rounds": Flag("number", "N", "The most rounds. Default 3."),
     "concurrency": Flag("number", "N", "Members that run at once. Default 4."),
     "control": Flag("switch", "", "No board, no claims, one round: a fan-out to compare with."),
+    "check": Flag("command", "CMD", "Must exit 0 for a key to be done. {key} stands for the key."),
+    "gate": Flag(
+        "command", "CMD", "Must exit 0 on the trunk, before any work and after each landing."
+    ),
+    "tries": Flag("number", "N", "Attempts that a key gets. Default 3."),
+    "escalate": Flag("word", "MODEL", "Run a key's last try on this model."),
+    "branch": Flag("word", "NAME", "Write the trunk to this new branch, however the run ends."),
 }
 
 # macOS and word processors turn two hyphens into a dash.
 _FLAG = re.compile(r"\s*(?:--|[—–](?=[a-zA-Z]))([\w-]*)(=?)")
 _VALUE = re.compile(r"""\s*((?:(?<![^\s,=])(?:"[^"]*"|'[^']*'|“[^”]*”)|\S)+)""")
 _QUOTED = re.compile(r"""(?:^|(?<=,))(?:"([^"]*)"|'([^']*)'|“([^”]*)”)(?=,|$)""")
+_SHELL_WORD = re.compile(
+    r"""\s*(“[^”]*”|‘[^’]*’|(?:'[^']*'|"(?:[^"\\]|\\.)*"|\\.|[^\s'"\\])+)(?=\s|$)""", re.DOTALL
+)
 
 
 def parse_swarm_line(line: str) -> SwarmOptions:
@@ -51,7 +62,7 @@ def parse_swarm_line(line: str) -> SwarmOptions:
                 raise UsageError(f"--{name} takes no value.")
             values[name] = True
             continue
-        value, at = _value(line, at, name)
+        value, at = (_command if flag.kind == "command" else _value)(line, at, name)
         if flag.kind == "list":
             value, at = _rest_of_list(line, at, name, value)
             values[name] = f"{values[name]},{value}" if name in values else value
@@ -65,6 +76,15 @@ def _value(line: str, at: int, name: str) -> tuple[str, int]:
     if match is None or _FLAG.match(match[1]):
         raise UsageError(f"--{name} needs a value: --{name} {FLAGS[name].value}")
     return _QUOTED.sub(r"\1\2\3", match[1]), match.end()
+
+
+def _command(line: str, at: int, name: str) -> tuple[str, int]:
+    """As a shell would read one word, so a command can be pasted from a script with its quotes."""
+    match = _SHELL_WORD.match(line, at)
+    if match is None or _FLAG.match(match[1]):
+        raise UsageError(f"--{name} needs a command, with both of its quotes: --{name} 'pytest -q'")
+    word = match[1]
+    return (word[1:-1] if word[0] in "“‘" else shlex.split(word)[0]), match.end()
 
 
 def _rest_of_list(line: str, at: int, name: str, value: str) -> tuple[str, int]:

@@ -3,16 +3,17 @@
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
-from swarm_tui.commands import looking, setup, work
+from swarm_tui.commands import looking, reviewing, setup, work
 from swarm_tui.commands.context import Context, first_word
 from swarm_tui.commands.listings import Listing
 from swarm_tui.commands.swarm_flags import FLAGS
 from swarm_tui.errors import UsageError, did_you_mean
 from swarm_tui.settings import MODES
 
-MEMBER, AGENT = "<member>", "<agent type>"
+MEMBER, AGENT, CHANGE = "<member>", "<agent type>", "<what has changes>"
 _SWITCH = ("on", "off")
 _WHOM = ("all", MEMBER)
+_WHAT = ("all", CHANGE)
 
 
 @dataclass(frozen=True)
@@ -80,9 +81,17 @@ _TABLE = (
         work.chain,
         [AGENT],
     ),
-    Command("diff", "[member|all]", "Show members' changes", work.diff, _WHOM),
-    Command("apply", "[member|all]", "Apply changes to your files", work.apply, _WHOM),
-    Command("discard", "[member|all]", "Throw changes away", work.discard, _WHOM),
+    Command(
+        "diff",
+        "[what]",
+        "Show the trunk, or a member, key, attempt or paths",
+        reviewing.diff,
+        _WHAT,
+    ),
+    Command("apply", "[what]", "Apply those changes to your files", reviewing.apply, _WHAT),
+    Command("undo", "", "Take the last apply back", reviewing.undo),
+    Command("branch", "NAME", "Write the trunk to a new branch", reviewing.branch),
+    Command("discard", "[what]", "Throw changes away", reviewing.discard, _WHAT),
     Command(
         "approve",
         "[once|member|run]",

@@ -9,7 +9,6 @@ from swarm_tui.commands.swarm_flags import parse_swarm_line
 from swarm_tui.errors import UsageError
 from swarm_tui.records import Step
 from swarm_tui.swarm.options import items_of
-from swarm_tui.text import some_of
 from swarm_tui.workspace.approvals import Answer
 
 _ANSWERS: dict[str, Answer] = {"": "once", "once": "once", "member": "member", "run": "run"}
@@ -42,10 +41,7 @@ async def go_on(context: Context, argument: str) -> None:
 async def post(context: Context, line: str) -> None:
     match = re.match(r"(?:@(\S+)\s+)?(?:re\s+(p\d+):?\s+)?(.*)", line, re.DOTALL)
     assert match
-    swarm = context.session.swarms.running
-    if swarm is None or not swarm.state.plan.on_board:
-        raise UsageError("No board is open. Start one with /swarm.")
-    swarm.post_as_user(match[3], match[1], match[2])
+    context.session.post(match[3], match[1], match[2])
 
 
 async def step(context: Context, line: str) -> None:
@@ -70,39 +66,18 @@ async def chain(context: Context, line: str) -> None:
 
 def _source(context: Context, line: str) -> tuple[Step | None, str]:
     if match := re.match(r"--from[=\s]+(\S+)\s*", line):
-        return context.session.steps.get(match[1]), line[match.end() :]
+        return context.session.step(match[1]), line[match.end() :]
     if line.startswith("--"):
         raise UsageError(f"The only flag here is --from STEP, not {first_word(line)[0]}.")
     return None, line
 
 
 async def quote(context: Context, argument: str) -> None:
-    context.session.steps.quote(context.session.steps.get(argument or None))
+    context.session.quote(context.session.step(argument or None))
 
 
 async def compact(context: Context, argument: str) -> None:
-    context.session.chat.compact()
-
-
-async def diff(context: Context, argument: str) -> None:
-    member = context.member_or_all(argument)
-    context.view.show_changes(await context.session.review.require_changes(member))
-
-
-async def apply(context: Context, argument: str) -> None:
-    await context.session.review.apply(context.member_or_all(argument))
-    context.view.close_changes()
-
-
-async def discard(context: Context, argument: str) -> None:
-    review, member = context.session.review, context.member_or_all(argument)
-    if not argument:
-        names = some_of([changes.name for changes in await review.require_changes(member)])
-        options = [("keep", "leave them where they are"), ("discard", "this cannot be undone")]
-        if await context.view.choose(f"Discard the changes of {names}?", options) != "discard":
-            return
-    await review.discard(member)
-    context.view.close_changes()
+    context.session.compact()
 
 
 async def approve(context: Context, argument: str) -> None:
@@ -116,8 +91,7 @@ async def deny(context: Context, argument: str) -> None:
 
 
 def _answer(context: Context, answer: Answer) -> None:
-    approvals = context.session.runtime.approvals
-    if not approvals.questions:
+    if not context.session.questions:
         raise UsageError("No request is waiting.")
     if (question := context.view.question_in_view()) is not None:
-        approvals.answer(question, answer)
+        context.session.answer(question, answer)

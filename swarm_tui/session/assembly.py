@@ -1,53 +1,148 @@
 """Putting the engine's parts together."""
 
-from collections.abc import Callable
+import asyncio
+from contextlib import suppress
+from functools import partial
+from typing import Literal
 
 from swarm_tui import events as ev
 from swarm_tui.agents.budget import Budget
 from swarm_tui.agents.runtime import Runtime
 from swarm_tui.agents.streaming import DeltaBatcher
+from swarm_tui.errors import SwarmError
+from swarm_tui.models.names import api_keys
 from swarm_tui.models.pool import ModelPool
+from swarm_tui.session.chat import Chat
 from swarm_tui.session.log import EventLog
-from swarm_tui.session.opening import Opened
+from swarm_tui.session.opening import Loadout, remember_flags
+from swarm_tui.session.steps import Steps
+from swarm_tui.session.swarms import Swarms
+from swarm_tui.teams.clock import Clock
+from swarm_tui.teams.inbox_files import InboxFiles
+from swarm_tui.teams.schedules import Schedules
+from swarm_tui.teams.teams import Teams
 from swarm_tui.tools.mcp import McpServers
 from swarm_tui.tools.shell import shell_tool
+from swarm_tui.work.attempts import Work
+from swarm_tui.work.branches import Branches
+from swarm_tui.work.landing import LandingQueue
+from swarm_tui.work.review import Review
+from swarm_tui.work.scheduler import Scheduler
+from swarm_tui.work.trunk import Trunk
+from swarm_tui.workspace import store
 from swarm_tui.workspace.approvals import Approvals
+from swarm_tui.workspace.git import off_loop
 from swarm_tui.workspace.sandbox import Sandbox
 from swarm_tui.workspace.shells import Shells
-from swarm_tui.workspace.worktrees import Worktrees
 
 
-def build_runtime(
-    opened: Opened,
-    log: EventLog,
-    *,
-    can_ask: bool,
-    on_budget_spent: Callable[[], None],
-    on_rest: Callable[[], None],
-) -> Runtime:
-    settings, workspace = opened.loaded.settings, opened.workspace
-    approvals = Approvals(log, settings.mode, settings.allow, can_ask=can_ask)
-    return Runtime(
-        workspace=workspace,
-        settings=settings,
-        log=log,
-        agents=opened.state.agents,
-        roster=opened.roster,
-        instructions=log.mask(opened.instructions),
-        models=ModelPool(settings, lambda label, part: log.emit(ev.Progressed(label, part))),
-        budget=Budget(
-            opened.state.spending,
-            log,
-            approvals,
-            on_budget_spent,
-            lambda: bool(opened.state.halted),
-        ),
-        approvals=approvals,
-        worktrees=Worktrees(workspace, opened.journal.session),
-        shell=shell_tool(Shells(Sandbox(settings.sandbox, log.secrets))),
-        mcp=McpServers(
-            settings.mcp_servers, workspace, lambda t: log.emit(ev.Noticed(t, "warning"))
-        ),
-        deltas=DeltaBatcher(),
-        on_rest=on_rest,
-    )
+class Engine:
+    """The parts behind a `Session`. Front ends never see it."""
+
+    def __init__(self, loadout: Loadout, can_ask: bool, clock: Clock) -> None:
+        state, settings = loadout.state, loadout.loaded.settings
+        self.loadout = loadout
+        self.state = state
+        self.log = EventLog(state, loadout.journal, api_keys(settings))
+        self.scheduler = Scheduler(self.log, lambda: state.halted)
+        self._shells = Shells(Sandbox(settings.sandbox, self.log.secrets))
+        self.runtime = self._build_runtime(can_ask)
+        trunk = Trunk(
+            loadout.workspace, store.store_of(loadout.journal.session), state.work, self.log
+        )
+        self.work = Work(self.runtime, state.work, self.scheduler, trunk, self._shells)
+        self.review = Review(self.work)
+        self.branches = Branches(self.work)
+        self.teams = Teams(self.work, self.review, state.teams)
+        self.schedules = Schedules(self.teams, clock)
+        self.chat = Chat(state, self.teams, self.schedules)
+        self.steps = Steps(state, self.teams)
+        self.swarms = Swarms(state, self.teams)
+        landing = LandingQueue(self.log, state.work, self.scheduler, trunk, self.work.checks)
+        policies = (self.swarms, self.teams.queue, self.steps, landing, self.chat)
+        self.scheduler.policies = [policy.owed for policy in policies]
+        self.scheduler.chores = [self.work.places.chores, self.branches.chores]
+        self._inbox_files = InboxFiles(state.teams, loadout.journal.folder)
+        self._inbox_files.refresh(*state.teams.inboxes)
+        self.log.listeners += [self.scheduler.on_event, self._inbox_files.on_event]
+
+    def _build_runtime(self, can_ask: bool) -> Runtime:
+        loadout, log, state = self.loadout, self.log, self.state
+        settings = loadout.loaded.settings
+        approvals = Approvals(log, settings.mode, settings.allow, can_ask=can_ask)
+        halt = partial(self.halt, "budget")
+        return Runtime(
+            workspace=loadout.workspace,
+            settings=settings,
+            log=log,
+            agents=state.agents,
+            roster=loadout.roster,
+            instructions=log.mask(loadout.instructions),
+            models=ModelPool(settings, lambda label, part: log.emit(ev.Progressed(label, part))),
+            budget=Budget(state.spending, log, approvals, halt, lambda: bool(state.halted)),
+            approvals=approvals,
+            shell=shell_tool(self._shells),
+            mcp=McpServers(
+                settings.mcp_servers,
+                loadout.workspace,
+                lambda t: log.emit(ev.Noticed(t, "warning")),
+            ),
+            deltas=DeltaBatcher(),
+        )
+
+    def begin_run(self, kind: Literal["chat", "swarm", "step"]) -> None:
+        """Work that is added while other work runs shares that one's budget."""
+        self.loadout.journal.open()
+        remember_flags(self.loadout.journal, self.loadout.flags)
+        self.go()
+        if not self.scheduler.is_working:
+            self.log.emit(ev.RunStarted(kind))
+            self.runtime.approvals.forget_grants()
+        self.lift_halt()
+
+    def lift_halt(self, *, with_chat: bool = False) -> None:
+        if self.state.halted or with_chat:
+            self.log.emit(ev.Continued(with_chat))
+        self.schedules.start()
+
+    def halt(self, by: Literal["user", "budget"]) -> None:
+        self.log.emit(ev.Halted(by))
+        self.schedules.pause()
+        self.scheduler.advance()
+
+    def go(self) -> None:
+        """Start whatever the state says is owed."""
+        self.scheduler.is_on = True
+        self.scheduler.advance()
+
+    async def suspend(self) -> None:
+        """End all work and leave it as it stands, for a resume to take up."""
+        self.scheduler.is_on = False
+        self.schedules.pause()
+        self.scheduler.advance()
+        await self.scheduler.until(lambda: not self.scheduler.is_busy)
+
+    async def close(self) -> None:
+        await self.review.finish_writing()
+        await self.suspend()
+        self.log.flush()
+        await self._inbox_files.written()
+        runtime = self.runtime
+        await asyncio.gather(runtime.models.close(), runtime.mcp.close(), self._shells.close())
+        self.log.flush()
+        self.log.listeners.clear()
+        if self.loadout.journal.is_open and not self.log.failure:
+            with suppress(SwarmError):
+                await off_loop(self._tidy_store)
+        self.log.close()
+
+    def _tidy_store(self) -> None:
+        work, swarm = self.state.work, self.state.swarm
+        can_go_on = bool(work.open or (swarm and swarm.can_go_on and swarm.is_ready))
+        store.tidy(
+            self.work.trunk.store,
+            has_history=can_go_on or any(attempt.paths for attempt in work.attempts.values()),
+            has_unapplied=can_go_on or bool(work.outstanding()),
+            has_unsaved=self.work.places.has_unsaved,
+        )
+        self.loadout.journal.keep_spare(self.loadout.workspace)

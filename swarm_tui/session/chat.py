@@ -1,91 +1,69 @@
-"""The orchestrator's turns: begun by the user, or by results and mail that have come in."""
+"""The orchestrator as the scheduler's policy: it owes a turn to the user, or to news that came in."""
 
-import asyncio
-from collections.abc import Coroutine
-from typing import Any
+from collections.abc import Iterator
 
 from swarm_tui import events as ev
-from swarm_tui.agents.loop import Turn
-from swarm_tui.agents.runtime import Runtime
+from swarm_tui.agents.turn import compact_conversation, run_turn
 from swarm_tui.errors import SwarmError, UsageError
 from swarm_tui.records import ORCHESTRATOR
+from swarm_tui.session.state import SessionState
 from swarm_tui.teams.orchestrator import Orchestrator
 from swarm_tui.teams.schedules import Schedules
 from swarm_tui.teams.teams import Teams
+from swarm_tui.work.scheduler import Job
 
 ANSWERS_KEPT = 100
 
 
 class Chat:
-    def __init__(self, runtime: Runtime, teams: Teams, schedules: Schedules) -> None:
+    def __init__(self, state: SessionState, teams: Teams, schedules: Schedules) -> None:
         self.answers: list[str] = []
         """One for each turn since the user last spoke."""
-        self._runtime = runtime
+        self._state = state
+        self._runtime = teams.runtime
+        self._scheduler = teams.work.scheduler
         self._teams = teams
         self._schedules = schedules
         self._role = Orchestrator(teams, schedules)
-        self._turn: asyncio.Task[None] | None = None
-        self._is_wanted = False
-
-    @property
-    def is_busy(self) -> bool:
-        return self._turn is not None and not self._turn.done()
+        self._owes_compaction = False
 
     def roster_changed(self) -> None:
         self._role = Orchestrator(self._teams, self._schedules)
 
     def say(self, text: str) -> None:
         self.answers = []
-        if not self.is_busy:
+        if not self._scheduler.is_running(ORCHESTRATOR):
             self._role.hand_over_news()
         self._runtime.log.emit(ev.Told(ORCHESTRATOR, text, "user"))
-        self._teams.queue.wake_waiters()
-        self.take_turn()
-
-    def take_turn(self) -> None:
-        if self.is_busy:
-            # A turn that is being stopped, or a compaction, will not see what was just said.
-            self._is_wanted = True
-        else:
-            self._start(self._run())
-
-    def wake_for_news(self) -> None:
-        if self.is_busy:
-            return
-        agent = self._runtime.agents[ORCHESTRATOR]
-        is_wanted, self._is_wanted = self._is_wanted, False
-        # After a failure, each result that came in would only fail the same way again.
-        has_news = self._role.has_news and agent.ending != "failed"
-        if has_news or (is_wanted and any(told.source == "user" for told in agent.queued)):
-            self._role.hand_over_news()
-            self._start(self._run())
-
-    def stop(self) -> None:
-        self._is_wanted = False
-        if self._turn:
-            self._turn.cancel()
 
     def compact(self) -> None:
-        if self.is_busy:
+        if self._scheduler.is_running(ORCHESTRATOR):
             raise UsageError("The orchestrator is at work. Compact when its turn is over.")
-        if len(self._runtime.agents[ORCHESTRATOR].messages) < 3:
+        if len(self._state.orchestrator.messages) < 3:
             raise UsageError("There is nothing to compact yet.")
-        self._start(self._compact())
+        self._owes_compaction = True
 
-    def _start(self, job: Coroutine[Any, Any, None]) -> None:
-        self._turn = self._runtime.start(job)
+    def owed(self) -> Iterator[Job]:
+        # After a failure, each result that came in would only fail the same way again.
+        has_news = self._role.has_news and self._state.orchestrator.ending != "failed"
+        if self._owes_compaction:
+            yield Job(ORCHESTRATOR, self._compact, purpose="compaction")
+        elif self._state.owes_answer or has_news:
+            yield Job(ORCHESTRATOR, self._answer)
 
-    async def _run(self) -> None:
-        outcome = await Turn(self._runtime, ORCHESTRATOR, self._role).run()
+    async def _answer(self) -> None:
+        if not self._state.owes_answer:
+            self._role.hand_over_news()
+        outcome = await run_turn(self._runtime, ORCHESTRATOR, self._role)
         self.answers = [*self.answers[1 - ANSWERS_KEPT :], outcome.text]
 
     async def _compact(self) -> None:
-        agent, log = self._runtime.agents[ORCHESTRATOR], self._runtime.log
+        agent, log = self._state.orchestrator, self._runtime.log
         ending = agent.ending or "done"
         try:
-            model = await self._runtime.models.get(agent.model)
-            await Turn(self._runtime, ORCHESTRATOR, self._role).compact_now(model)
+            await compact_conversation(self._runtime, ORCHESTRATOR, self._role)
         except SwarmError as error:
             log.emit(ev.Noticed(f"Nothing was compacted: {error}", "error"))
         finally:
+            self._owes_compaction = False
             log.emit(ev.TurnEnded(ORCHESTRATOR, ending))

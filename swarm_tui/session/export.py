@@ -14,6 +14,7 @@ from swarm_tui.messages import Usage
 from swarm_tui.records import ORCHESTRATOR
 from swarm_tui.session.journal import Journal
 from swarm_tui.text import one_line
+from swarm_tui.work.feedback import evidence_line
 
 _SPEAKERS = {"user": "You", "task": "Task", "mail": "Mail"}
 
@@ -25,6 +26,7 @@ def export_markdown(journal: Journal) -> str:
     usage: dict[str, Usage] = defaultdict(Usage)
     steps: list[str] = []
     board: list[str] = []
+    verdicts: list[str] = []
     for event in journal.events():
         match event:
             case ev.AgentCreated():
@@ -37,6 +39,13 @@ def export_markdown(journal: Journal) -> str:
                 steps += [f"## Step {step.number}: {literal(step.title)}", step.text]
             case ev.SwarmStarted(plan=plan):
                 board.append(f"## Board of {literal(one_line(plan.goal, 80))}")
+            case ev.AttemptEnded() if event.reason or event.commit:
+                subject = [f"**{event.attempt} {event.member}**", event.key and literal(event.key)]
+                heading = " · ".join(
+                    filter(None, [*subject, event.verdict, (event.commit or "")[:8]])
+                )
+                told = "\n".join(map(evidence_line, event.evidence)) or event.reason
+                verdicts.append(f"{heading}\n{quoted(told)}" if told else heading)
             case ev.Posted(post=post):
                 about = [post.kind, post.key and literal(post.key), post.to and f"to {post.to}"]
                 about.append(post.re and f"re {post.re}")
@@ -46,6 +55,8 @@ def export_markdown(journal: Journal) -> str:
     if chat := conversations.pop(ORCHESTRATOR, None):
         parts += ["## Chat", *chat]
     parts += ["## Spend", "\n".join(_spend_table(created, usage)), *board]
+    if verdicts:
+        parts += ["## Attempts", *verdicts]
     for member, conversation in conversations.items():
         parts += [f"## {literal(member)}", *conversation]
     return inert("\n\n".join(parts)) + "\n"

@@ -4,21 +4,25 @@ import os
 import re
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Union
+from typing import BinaryIO, Union
 
 import msgspec
 from filelock import FileLock, Timeout
 
 from swarm_tui import events as ev
+from swarm_tui import wire_json
 from swarm_tui.errors import SwarmError, UsageError, did_you_mean
 from swarm_tui.files import PROJECT_FOLDER, make_private_folder, replace_file
 from swarm_tui.text import one_line
+from swarm_tui.workspace.store import all_stores, is_settled, store_of
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FILE_NAME = "journal.jsonl"
+_WORKSPACE = "workspace"
 EVENT: msgspec.json.Decoder[ev.Event] = msgspec.json.Decoder(Union[*ev.all_event_types()])
 
 
@@ -74,8 +78,7 @@ class Journal:
         try:
             if self.path.resolve() != self.path:
                 raise SwarmError(f"{self.path} leads through a link, so it is not used.")
-            make_private_folder(self.folder)
-            replace_file(self.folder.parent / ".gitignore", b"*\n")
+            self._make_folder()
             self._lock.acquire()
             self._descriptor = os.open(self.path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
         except Timeout:
@@ -84,6 +87,35 @@ class Journal:
             raise SwarmError(
                 f"Cannot store the session in {self.folder}: {error.strerror}."
             ) from None
+
+    def _make_folder(self) -> None:
+        make_private_folder(self.folder)
+        if not (self.folder.parent / ".gitignore").is_file():
+            replace_file(self.folder.parent / ".gitignore", b"*\n")
+
+    def restore_from(self, source: BinaryIO) -> None:
+        """`git clean -x` deletes the journal, and without it nobody could find the members' work."""
+        self._make_folder()
+        source.seek(0)
+        replace_file(self.path, source.read())
+
+    def _restore_if_deleted(self) -> None:
+        assert self._descriptor is not None
+        if os.fstat(self._descriptor).st_nlink == 0:
+            with os.fdopen(self._descriptor, "rb", closefd=False) as deleted:
+                self.restore_from(deleted)
+            self.close()
+            self.open()
+
+    def keep_spare(self, workspace: Path) -> None:
+        """Beside the session's repository, for as long as that holds unapplied work."""
+        store = store_of(self.session)
+        if is_settled(store):
+            (store / FILE_NAME).unlink(missing_ok=True)
+        else:
+            self._restore_if_deleted()
+            replace_file(store / FILE_NAME, self.path.read_bytes())
+            replace_file(store / _WORKSPACE, bytes(workspace))
 
     def events(self) -> Iterator[ev.Event]:
         """A last line with no end was torn by a crash. It is dropped, on disk too if we own the file."""
@@ -100,7 +132,26 @@ class Journal:
                 except ValueError as error:
                     raise SwarmError(f"{self.path} is damaged at line {number}: {error}.") from None
 
-    def _check_header(self, line: bytes) -> None:
+    def version(self) -> int:
+        with self.path.open("rb") as file:
+            return self._check_header(file.readline())
+
+    def rewrite(self, events: Iterable[ev.Event]) -> None:
+        """Replace an open journal with these events, in the present format, at one stroke."""
+        lines = map(wire_json.encode, (Header(FORMAT_VERSION, self.session), *events))
+        rewritten = self.path.with_suffix(".new")
+        descriptor = os.open(
+            rewritten, os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND | os.O_NOFOLLOW, 0o600
+        )
+        with os.fdopen(descriptor, "ab", closefd=False) as file:
+            file.writelines(line + b"\n" for line in lines)
+        os.fsync(descriptor)
+        rewritten.replace(self.path)
+        assert self._descriptor is not None
+        os.close(self._descriptor)
+        self._descriptor = descriptor
+
+    def _check_header(self, line: bytes) -> int:
         try:
             version = msgspec.json.decode(line, type=Header).version
         except ValueError:
@@ -110,6 +161,7 @@ class Journal:
                 f"The session {self.session} has format version {version}, and this swarm-tui reads "
                 f"up to {FORMAT_VERSION}. Upgrade to a newer swarm-tui to open it."
             )
+        return version
 
     def append(self, line: bytes) -> None:
         self._unwritten += line + b"\n"
@@ -118,6 +170,7 @@ class Journal:
         """Whether anything was written. After an `OSError`, call it again for the rest."""
         if self._descriptor is None or not self._unwritten:
             return False
+        self._restore_if_deleted()
         while self._unwritten:
             del self._unwritten[: os.write(self._descriptor, self._unwritten)]
         return True
@@ -135,6 +188,13 @@ class Journal:
 
 def all_journals(workspace: Path) -> list[Journal]:
     """The most recently written first."""
+    for spare in all_stores().glob(f"[!.]*/{FILE_NAME}"):
+        journal = Journal(sessions_folder(workspace) / spare.parent.name)
+        with suppress(OSError):
+            is_ours = (spare.parent / _WORKSPACE).read_bytes() == bytes(workspace.resolve())
+            if is_ours and not journal.path.exists():
+                with spare.open("rb") as file:
+                    journal.restore_from(file)
     paths = sessions_folder(workspace).glob(f"*/{FILE_NAME}")
     stats = {
         path: path.stat()

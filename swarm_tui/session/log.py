@@ -1,11 +1,16 @@
 """The one stream of events: into the state at once, then to the journal, then to listeners."""
 
 import asyncio
+import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from traceback import format_exception
+
+from platformdirs import user_state_path
 
 from swarm_tui import events as ev
 from swarm_tui import wire_json
+from swarm_tui.files import make_private_folder
 from swarm_tui.session.journal import EVENT, Journal
 from swarm_tui.session.state import SessionState
 from swarm_tui.text import KEY_MASK
@@ -36,6 +41,7 @@ class EventLog:
             ),
             key=len,
         )[::-1]
+        self.emitted = 0
         self.listeners: list[Listener] = []
         self.failure: str | None = None
         """Why the journal cannot be written, while it cannot."""
@@ -49,6 +55,7 @@ class EventLog:
     def emit(self, event: ev.Event) -> None:
         event, line = self._cleaned(event)
         self._state.apply(event)
+        self.emitted += 1
         if event.stored:
             self._journal.append(line)
         if not self._unannounced:
@@ -85,6 +92,19 @@ class EventLog:
             text = text.replace(secret, KEY_MASK)
         return text
 
+    def describe_fault(self, error: BaseException) -> str:
+        path = user_state_path("swarm-tui") / "errors.log"
+        entry = (
+            f"{time.ctime()}, session {self._journal.session}\n{''.join(format_exception(error))}\n"
+        )
+        try:
+            make_private_folder(path.parent)
+            with path.open("a", errors="replace") as file:
+                file.write(self.mask(entry))
+        except OSError:
+            return f"Internal error: {error!r}."
+        return f"Internal error: {error!r}. Its traceback is in {path}"
+
     async def flushed(self) -> None:
         self.flush()
         while self.failure:
@@ -111,9 +131,7 @@ class EventLog:
                     listener(event)
             except Exception as error:
                 self.listeners.remove(listener)
-                self.emit(
-                    ev.Noticed(f"An event listener failed and was removed: {error!r}", "error")
-                )
+                self.emit(ev.Noticed(self.describe_fault(error), "error"))
 
     def _pause(self, error: OSError) -> None:
         if self.failure is None:

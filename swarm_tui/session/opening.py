@@ -11,9 +11,11 @@ from swarm_tui.agents.roster import Roster
 from swarm_tui.errors import SwarmError, UsageError
 from swarm_tui.records import ORCHESTRATOR
 from swarm_tui.session.journal import Journal
+from swarm_tui.session.migration import migrate
 from swarm_tui.session.state import SessionState
 from swarm_tui.settings import Settings, user_state
 from swarm_tui.settings.load import Loaded, field_names, load_settings
+from swarm_tui.workspace.applying import finish_interrupted
 
 LAST = ""
 """As `resume`: the last session in the workspace."""
@@ -21,7 +23,9 @@ _REMEMBERED = ("base_url", "mode", "allow", "guided")
 
 
 @dataclass(frozen=True)
-class Opened:
+class Loadout:
+    """All that a session starts from."""
+
     workspace: Path
     flags: dict[str, Any]
     loaded: Loaded
@@ -30,9 +34,12 @@ class Opened:
     journal: Journal
     state: SessionState
     warnings: list[str]
+    """About running with these settings."""
+    repairs: list[str]
+    """What had to be finished or upgraded first."""
 
 
-def open_session(workspace: Path, flags: Mapping[str, Any], resume: str | None) -> Opened:
+def open_session(workspace: Path, flags: Mapping[str, Any], resume: str | None) -> Loadout:
     """Blocks, so call it off the event loop."""
     workspace = workspace.resolve()
     if not workspace.is_dir():
@@ -51,15 +58,19 @@ def open_session(workspace: Path, flags: Mapping[str, Any], resume: str | None) 
         instructions = project_instructions(workspace)
     except UsageError as error:
         warnings.append(str(error))
+    repairs = list(filter(None, [finish_interrupted(workspace)]))
     state = SessionState()
     if resume is not None:
         journal.open()
         try:
+            repairs += migrate(journal, workspace)
             state = replay(journal)
-        except SwarmError:
+        except BaseException:
             journal.close()
             raise
-    return Opened(workspace, given, loaded, roster, instructions, journal, state, warnings)
+    return Loadout(
+        workspace, given, loaded, roster, instructions, journal, state, warnings, repairs
+    )
 
 
 def replay(journal: Journal) -> SessionState:

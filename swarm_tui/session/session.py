@@ -1,32 +1,32 @@
-"""The engine's front door. Front ends call these commands, and draw the state and its events."""
+"""The engine's front door. Front ends call these commands, and draw the state and its events.
+
+A command emits what has happened, and then has the scheduler start or stop what follows from it.
+"""
 
 import asyncio
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 from swarm_tui import events as ev
-from swarm_tui.agents.review import Review
 from swarm_tui.agents.roster import READING_TOOLS, WRITING_TOOLS
 from swarm_tui.agents.state import BUSY
 from swarm_tui.errors import UsageError, did_you_mean
-from swarm_tui.models.names import LOCAL, api_keys
+from swarm_tui.models.names import LOCAL, Remote
 from swarm_tui.records import ORCHESTRATOR, AgentType, Step
-from swarm_tui.session.assembly import build_runtime
-from swarm_tui.session.chat import Chat
-from swarm_tui.session.log import EventLog, Listener
-from swarm_tui.session.opening import Opened, open_session, remember_flags
-from swarm_tui.session.steps import Steps
-from swarm_tui.session.swarms import Swarms
+from swarm_tui.session.assembly import Engine
+from swarm_tui.session.changes import Changes
+from swarm_tui.session.export import export_markdown, write_report
+from swarm_tui.session.log import Listener
+from swarm_tui.session.opening import Loadout, open_session, remember_flags
 from swarm_tui.settings import Mode
-from swarm_tui.swarm.options import SwarmOptions
+from swarm_tui.swarm.options import StopRule, SwarmOptions
 from swarm_tui.swarm.planning import draft_swarm
 from swarm_tui.teams.clock import Clock
-from swarm_tui.teams.inbox_files import InboxFiles
 from swarm_tui.teams.orchestrator import ORCHESTRATOR_TYPE
-from swarm_tui.teams.schedules import Schedules
-from swarm_tui.teams.teams import Teams
 from swarm_tui.text import some_of
+from swarm_tui.work.vouching import vouch_for
+from swarm_tui.workspace.approvals import Answer
 
 MAX_PROMPT_CHARS = 400_000
 
@@ -43,156 +43,98 @@ class Session:
         clock: Clock | None = None,
     ) -> Self:
         """`can_ask` says that somebody is there to answer approvals and budget pauses."""
-        opened = await asyncio.to_thread(open_session, workspace, flags, resume)
+        loadout = await asyncio.to_thread(open_session, workspace, flags, resume)
         try:
-            return cls(opened, can_ask, clock or Clock())
+            return cls(loadout, can_ask, clock or Clock())
         except BaseException:
-            opened.journal.close()
+            loadout.journal.close()
             raise
 
-    def __init__(self, opened: Opened, can_ask: bool, clock: Clock) -> None:
-        self.opened = opened
-        self.id = opened.journal.session
-        self.state = opened.state
-        self.settings = opened.loaded.settings
-        self.has_model = bool(self.settings.model) or opened.journal.is_open
-        self.log = EventLog(self.state, opened.journal, api_keys(self.settings))
-        self.runtime = build_runtime(
-            opened,
-            self.log,
-            can_ask=can_ask,
-            on_budget_spent=lambda: self._halt("budget"),
-            on_rest=self._on_rest,
-        )
-        self.teams = Teams(self.runtime, self.state.teams)
-        self.schedules = Schedules(self.teams, clock)
-        self.chat = Chat(self.runtime, self.teams, self.schedules)
-        self.steps = Steps(self.state, self.teams)
-        self.review = Review(self.runtime)
-        self.swarms = Swarms(self.runtime, self.state, self.steps)
-        self._inbox_files = InboxFiles(self.state.teams, opened.journal.folder)
-        self._rested = asyncio.Event()
-        self._is_closing = False
-        _check_allowed(self.settings.allow)
+    def __init__(self, loadout: Loadout, can_ask: bool, clock: Clock) -> None:
+        _check_allowed(loadout.loaded.settings.allow)
+        self.id = loadout.journal.session
+        self.workspace = loadout.workspace
+        self.state = loadout.state
+        self.config = loadout.loaded
+        self.settings = loadout.loaded.settings
+        self.roster = loadout.roster
+        self.warnings = loadout.warnings
+        self.has_model = bool(self.settings.model) or loadout.journal.is_open
+        self._loadout = loadout
+        self._engine = Engine(loadout, can_ask, clock)
+        self._engine.schedules.repeats_endlessly = can_ask
+        self._log = self._engine.log
+        self._runtime = self._engine.runtime
+        self.changes = Changes(self._engine)
         self._settle_in()
 
     def _settle_in(self) -> None:
-        flags, agents = self.opened.flags, self.state.agents
+        flags, agents = self._loadout.flags, self.state.agents
         if ORCHESTRATOR not in agents.by_id:
-            self.log.emit(ev.AgentTypeUsed(ORCHESTRATOR_TYPE))
-            self.log.emit(ev.AgentCreated(ORCHESTRATOR, ORCHESTRATOR, self.settings.model or LOCAL))
+            self._log.emit(ev.AgentTypeUsed(ORCHESTRATOR_TYPE))
+            self._log.emit(
+                ev.AgentCreated(ORCHESTRATOR, ORCHESTRATOR, self.settings.model or LOCAL)
+            )
             self.set_budget(self.settings.budget.usd, self.settings.budget.tokens)
         else:
             for agent in agents.by_id.values():
-                if agent.status in BUSY:
-                    self.log.emit(ev.TurnEnded(agent.id, "stopped", at=agent.active_at))
+                if agent.status in BUSY and agent.ending is None:
+                    self._log.emit(ev.TurnEnded(agent.id, "stopped", at=agent.active_at))
             self.set_budget(**flags.get("budget", {}))
             if "model" in flags:
                 self.set_model(flags["model"])
-        for warning in self.opened.warnings:
-            self.log.emit(ev.Noticed(warning, "warning"))
-        self.subscribe(self._inbox_files.on_event)
-        self._inbox_files.refresh(*self.state.teams.inboxes)
+        for warning in (*self.warnings, *self._loadout.repairs):
+            self.notice(warning, "warning")
+
+    # Looking
 
     def subscribe(self, listener: Listener) -> None:
-        self.log.listeners.append(listener)
+        self._log.listeners.append(listener)
+
+    def unsubscribe(self, listener: Listener) -> None:
+        if listener in self._log.listeners:
+            self._log.listeners.remove(listener)
 
     @property
     def is_busy(self) -> bool:
-        return bool(self.runtime.work)
+        return self._engine.scheduler.is_busy
 
     async def rested(self) -> None:
-        """Wait until the next piece of work has ended."""
-        self._rested.clear()
-        await self._rested.wait()
-
-    def _on_rest(self) -> None:
-        if not (self._is_closing or self.state.halted):
-            self.chat.wake_for_news()
-        self._rested.set()
-
-    # Settings
-
-    def register(self, definition: AgentType) -> None:
-        self.runtime.roster.register(definition)
-        self.chat.roster_changed()
-
-    def set_model(self, model: str) -> None:
-        self.runtime.models.check(model)
-        # Those that a bad model or an empty account stopped must be able to go on with this one.
-        movable = (
-            ("stopped", "failed") if self.is_busy else ("stopped", "failed", "pending", "waiting")
+        """Wait until nothing is running, and no schedule that must be waited for is about to."""
+        engine = self._engine
+        await engine.scheduler.until(
+            lambda: (
+                not self.is_busy and (self.state.halted or not engine.schedules.has_run_coming())
+            )
         )
-        old, members = self.state.orchestrator.model, self.state.agents.members
-        moved = tuple(a.id for a in members if a.model == old != model and a.status in movable)
-        self.log.emit(ev.ModelChosen(model, moved))
-        if moved:
-            self.log.emit(ev.Noticed(f"{some_of(moved)} will go on with {model}."))
-        self.has_model = True
 
-    def set_mode(self, mode: Mode) -> None:
-        self.runtime.approvals.set_mode(mode)
-        self.opened.flags["mode"] = mode
-        if self.opened.journal.is_open:
-            remember_flags(self.opened.journal, self.opened.flags)
+    @property
+    def is_stored(self) -> bool:
+        """A session in which nothing was run leaves no trace."""
+        return self._loadout.journal.is_open
 
-    def set_budget(self, usd: float | None = None, tokens: int | None = None) -> None:
-        spending = self.state.spending
-        if usd or tokens:
-            usual = spending.usual or self.settings.budget
-            self.log.emit(ev.BudgetSet(usd or usual.usd, tokens or usual.tokens))
-            self.runtime.budget.reconsider()
+    @property
+    def has_own_server(self) -> bool:
+        return "base_url" in self._loadout.flags
 
-    # Starting work
+    @property
+    def storage_problem(self) -> str | None:
+        """Why the journal cannot be written, while it cannot."""
+        return self._log.failure
 
-    def say(self, text: str) -> None:
-        """To the orchestrator, also in the middle of its turn."""
-        _check_prompt(text)
-        self.runtime.models.check(self.state.orchestrator.model)
-        self._begin("chat")
-        self.chat.say(text)
+    @property
+    def mode(self) -> Mode:
+        return self._runtime.approvals.mode
 
-    async def start_swarm(self, options: SwarmOptions) -> None:
-        draft = await draft_swarm(self.runtime, options)
-        _check_prompt(options.goal)
-        if self.swarms.running:
-            raise UsageError("A swarm is running. Wait for it, or stop it with /stop all.")
-        self._begin("swarm")
-        self.swarms.start(draft)
+    @property
+    def questions(self) -> list[ev.QuestionAsked]:
+        """Approvals and budget pauses that wait for the user, oldest first."""
+        return self._runtime.approvals.questions
 
-    def start_steps(self, agent_types: Sequence[str], text: str, source: Step | None) -> None:
-        _check_prompt(text)
-        self.runtime.require_swarms()
-        for name in agent_types:
-            self.runtime.model_for(self.runtime.roster.get(name))
-        self._begin("step")
-        self.steps.run(agent_types, text, source)
-
-    def steer(self, member: str, text: str) -> None:
-        _check_prompt(text)
-        self._begin("step")
-        if swarm := self.swarms.running_with(member):
-            self.log.emit(ev.Told(member, text, "user"))
-            swarm.rejoin(member)
-            swarm.advance()
-        else:
-            self.teams.follow_up(member, text)
-
-    def _begin(self, kind: Literal["chat", "swarm", "step"]) -> None:
-        self.opened.journal.open()
-        remember_flags(self.opened.journal, self.opened.flags)
-        if not self.is_busy:
-            self.log.emit(ev.RunStarted(kind))
-            self.runtime.approvals.forget_grants()
-        self._unpause()
-
-    def _unpause(self) -> None:
-        if self.state.halted:
-            self.log.emit(ev.Continued())
-        self.teams.queue.is_paused = False
-        self.schedules.start()
-
-    # Stopping and continuing
+    @property
+    def answers(self) -> list[str]:
+        """The orchestrator's, since the user last spoke."""
+        return self._engine.chat.answers
 
     def member(self, name: str) -> str:
         """The id of the member that the user means, by its id or its task's."""
@@ -205,93 +147,205 @@ class Session:
             raise UsageError(f"There is no member {name!r}.{did_you_mean(name, ids)} {known}")
         return name
 
-    def stop(self, member: str) -> None:
-        task = self.state.teams.latest.get(member)
-        if task and not task.ended_at:
-            self.teams.queue.stop(task, "The user stopped it.")
-        elif swarm := self.swarms.running_with(member):
-            swarm.stop_member(member)
+    def step(self, name: str | None = None) -> Step:
+        return self._engine.steps.get(name)
+
+    def describe_schedules(self) -> list[str]:
+        return list(map(self._engine.schedules.describe, self.state.teams.jobs.values()))
+
+    def mask(self, text: str) -> str:
+        """Without any API key."""
+        return self._log.mask(text)
+
+    def describe_fault(self, error: BaseException) -> str:
+        return self._log.describe_fault(error)
+
+    async def export(self, path: Path) -> None:
+        if not self.is_stored:
+            raise UsageError("There is nothing to export yet.")
+        self._log.flush()
+        await write_report(path, await asyncio.to_thread(export_markdown, self._loadout.journal))
+
+    # Settings and answers
+
+    def notice(self, text: str, level: ev.Level = "info") -> None:
+        self._log.emit(ev.Noticed(text, level))
+
+    def register(self, definition: AgentType) -> None:
+        self.roster.register(definition)
+        self._engine.chat.roster_changed()
+
+    async def load_model(self) -> None:
+        """Load what the first reply needs ahead of time. An embedded model waits until it is used."""
+        model = self.state.orchestrator.model
+        if self.has_model and isinstance(self._runtime.models.check(model), Remote):
+            await self._runtime.models.get(model)
+
+    def set_model(self, model: str) -> None:
+        self._runtime.models.check(model)
+        # Those that a bad model or an empty account stopped must be able to go on with this one.
+        movable = ["stopped", "failed"]
+        if not self._engine.scheduler.is_working:
+            movable += ["pending", "waiting", "checking"]
+        old, members = self.state.orchestrator.model, self.state.agents.members
+        moved = tuple(a.id for a in members if a.model == old != model and a.status in movable)
+        self._log.emit(ev.ModelChosen(model, moved))
+        if moved:
+            self.notice(f"{some_of(moved)} will go on with {model}.")
+        self.has_model = True
+
+    def set_mode(self, mode: Mode) -> None:
+        self._runtime.approvals.set_mode(mode)
+        self._loadout.flags["mode"] = mode
+        if self.is_stored:
+            remember_flags(self._loadout.journal, self._loadout.flags)
+
+    def set_budget(self, usd: float | None = None, tokens: int | None = None) -> None:
+        spending = self.state.spending
+        if usd or tokens:
+            usual = spending.usual or self.settings.budget
+            self._log.emit(ev.BudgetSet(usd or usual.usd, tokens or usual.tokens))
+            self._runtime.budget.reconsider()
+
+    def answer(self, question: int, answer: Answer) -> None:
+        self._runtime.approvals.answer(question, answer)
+
+    # Starting work
+
+    def say(self, text: str) -> None:
+        """To the orchestrator, also in the middle of its turn."""
+        _check_prompt(text)
+        self._runtime.models.check(self.state.orchestrator.model)
+        self._engine.begin_run("chat")
+        self._engine.chat.say(text)
+        self._engine.go()
+
+    async def start_swarm(self, options: SwarmOptions) -> None:
+        engine = self._engine
+        draft = await draft_swarm(self._runtime, options)
+        _check_prompt(options.goal)
+        if options.branch is not None:
+            await self.changes.check_branch_name(options.branch)
+        # The last swarm's report may be waiting for its members' work to be saved.
+        await engine.scheduler.until(lambda: not (self.state.owes_step and self.is_busy))
+        if engine.swarms.running:
+            raise UsageError("A swarm is running. Wait for it, or stop it with /stop all.")
+        vouch_for(engine.work.trunk.store, draft.terms)
+        engine.begin_run("swarm")
+        if options.branch:
+            self.changes.keep_on_branch(options.branch)
+        engine.swarms.start(draft)
+        engine.go()
+
+    def start_steps(self, agent_types: Sequence[str], text: str, source: Step | None) -> None:
+        _check_prompt(text)
+        self._runtime.require_swarms()
+        for name in agent_types:
+            self._runtime.model_for(self.roster.get(name))
+        self._engine.begin_run("step")
+        self._engine.steps.run(agent_types, text, source)
+        self._engine.go()
+
+    def steer(self, member: str, text: str) -> None:
+        _check_prompt(text)
+        self._engine.begin_run("step")
+        if swarm := self._engine.swarms.running_with(member):
+            swarm.rejoin(member)
+            self._log.emit(ev.Told(member, text, "user"))
         else:
+            self._engine.teams.follow_up(member, text)
+        self._engine.go()
+
+    def post(self, text: str, to: str | None = None, re: str | None = None) -> None:
+        swarm = self._engine.swarms.running
+        if swarm is None or not swarm.state.plan.on_board:
+            raise UsageError("No board is open. Start one with /swarm.")
+        swarm.post_as_user(text, to, re)
+
+    def quote(self, step: Step) -> None:
+        self._engine.steps.quote(step)
+
+    def compact(self) -> None:
+        self._engine.chat.compact()
+        self._engine.lift_halt()
+        self._engine.go()
+
+    def cancel_schedule(self, job: str) -> None:
+        self._engine.schedules.cancel(job)
+
+    # Stopping and going on
+
+    def stop(self, member: str) -> None:
+        tasks = [task for task in self.state.teams.unfinished.values() if task.member == member]
+        swarm = self._engine.swarms.running_with(member)
+        if not (tasks or swarm):
             raise UsageError(f"{member} is not running.")
+        for task in tasks:
+            self._engine.teams.queue.stop(task, "The user stopped it.")
+        if swarm and not tasks:
+            swarm.stop_member(member)
+        self._engine.go()
 
     def stop_all(self) -> bool:
         """Whether there was anything to stop."""
-        is_running = self.is_busy or bool(self.state.teams.jobs and not self.state.halted)
+        has_schedules = bool(self.state.teams.jobs and not self.state.halted)
+        is_running = self._engine.scheduler.is_working or has_schedules
         if is_running:
-            self._halt("user")
+            self._engine.halt("user")
         return is_running
 
-    def _halt(self, by: Literal["user", "budget"]) -> None:
-        """At a budget, requests in flight are paid for, so they may finish."""
-        self.log.emit(ev.Halted(by))
-        self.schedules.pause()
-        self.teams.queue.is_paused = True
-        for task in list(self.state.teams.unfinished.values()):
-            if by == "user" or task.status == "pending":
-                self.teams.queue.stop(task, f"The {by} stopped it.")
-        if swarm := self.swarms.running:
-            swarm.end(by, at_once=by == "user")
-        if by == "user":
-            self.chat.stop()
-
-    def adopt(self) -> None:
-        """Take up what a crash or a quit left unfinished. What the user stopped stays stopped."""
-        if self.state.halted:
-            return
-        self.schedules.start()
-        self.teams.queue.start_what_fits()
-        for task in self.state.teams.unfinished.values():
-            if task.origin == "step":
-                self.steps.follow(task)
-        self.swarms.adopt()
-        if self.state.owes_answer:
-            self.chat.take_turn()
-        self.chat.wake_for_news()
+    def take_up(self) -> None:
+        """Go on with what a crash or a quit left unfinished. What was stopped stays stopped."""
+        if not self.state.halted:
+            self._engine.schedules.start()
+        self._engine.go()
 
     def go_on(self, members: Sequence[str] | None = None, *, with_chat: bool = False) -> None:
         """Continue these members, or with none, all that was stopped."""
-        agents, resting = self.state.agents, self.swarms.resting_members()
+        engine, state = self._engine, self.state
+        if state.halted:
+            engine.go()  # A halt may not have ended all that it will, if we were closed at once.
+        resting = engine.swarms.resting_members()
         if members is None:
             stopped = [
-                task.member for task in self.state.teams.latest.values() if task.status == "stopped"
+                task.member for task in state.teams.latest.values() if task.status == "stopped"
             ]
             members, with_chat = [*resting, *stopped], True
-        self._unpause()
         if in_swarm := set(members).intersection(resting):
-            self.swarms.go_on(in_swarm)
-        continued = []
-        for member in members:
-            if member not in in_swarm and agents[member].status in ("stopped", "failed"):
-                self.teams.follow_up(member)
-                if (task := self.state.teams.latest[member]).origin == "step":
-                    self.steps.follow(task)
-                if task.origin == "continue":
-                    continued.append(f"{member} as {task.id}")
-        if continued:
-            text = f"The user has continued {', '.join(continued)}. Do not spawn them again."
-            self.log.emit(ev.Told(ORCHESTRATOR, text, "engine"))
-        if with_chat and self.state.orchestrator.ending not in (None, "done"):
-            self.chat.take_turn()
-        self._on_rest()
+            engine.swarms.go_on(in_swarm)
+        engine.lift_halt(with_chat=with_chat and state.orchestrator.ending not in (None, "done"))
+        engine.teams.go_on([member for member in dict.fromkeys(members) if member not in in_swarm])
+        engine.go()
+
+    def resume(self, until: StopRule | None = None) -> None:
+        """Continue all that was cut short. A member that the user stopped by name stays stopped."""
+        engine, state = self._engine, self.state
+        for agent in state.agents.by_id.values():
+            if agent.ending != "done" and agent.history:
+                self._runtime.models.check(agent.model)
+        engine.swarms.use_rule(until)
+        if state.halted:
+            engine.go()
+            if state.spending.is_stopped:
+                return
+        members = [*state.stopped_together] if state.halted else []
+        members += [
+            task.member
+            for task in state.teams.latest.values()
+            if state.agents[task.member].has_fatal_problem
+        ]
+        if state.swarm and state.swarm.ended and state.run and state.run.kind == "swarm":
+            members += [
+                m for m in engine.swarms.resting_members() if state.swarm.out.get(m) != "stopped"
+            ]
+        self.go_on(members, with_chat=True)
 
     async def suspend(self) -> None:
         """End all work and leave it as it stands, for a resume to take up."""
-        self._is_closing = self.teams.queue.is_paused = True
-        self.schedules.pause()
-        if swarm := self.swarms.running:
-            swarm.suspend()
-        while self.runtime.work:
-            for task in self.runtime.work:
-                task.cancel()
-            await asyncio.wait(self.runtime.work)
+        await self._engine.suspend()
 
     async def close(self) -> None:
-        await self.suspend()
-        self.log.flush()
-        await self._inbox_files.written()
-        runtime = self.runtime
-        await asyncio.gather(runtime.models.close(), runtime.mcp.close(), runtime.worktrees.close())
-        self.log.close()
+        await self._engine.close()
 
 
 def _check_prompt(text: str) -> None:

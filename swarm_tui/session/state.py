@@ -8,17 +8,21 @@ from swarm_tui.agents.state import Agents, AgentState
 from swarm_tui.records import ORCHESTRATOR, Step
 from swarm_tui.swarm.state import SwarmState
 from swarm_tui.teams.state import TeamsState
+from swarm_tui.work.state import WorkState
 
 
 @dataclass
 class SessionState:
     agents: Agents = field(default_factory=Agents)
     teams: TeamsState = field(default_factory=TeamsState)
+    work: WorkState = field(default_factory=WorkState)
     spending: Spending = field(default_factory=Spending)
     swarm: SwarmState | None = None
     """The latest one."""
     swarms: int = 0
     steps: list[Step] = field(default_factory=list)
+    step_numbers: dict[str, int] = field(default_factory=dict)
+    """By task."""
     chains: dict[str, ev.ChainPlanned] = field(default_factory=dict)
     run: ev.RunStarted | None = None
     run_turns: int = 0
@@ -43,13 +47,13 @@ class SessionState:
         if isinstance(event, ev.AgentEvent):
             self._apply_agents(event)
         elif isinstance(event, ev.SwarmStarted):
-            self.swarm = SwarmState(event.plan, event.at)
             self.swarms += 1
+            self.swarm = SwarmState(event.plan, f"swarm-{self.swarms}", event.at)
             self.orchestrator.history.append(event)
         elif isinstance(event, ev.SwarmEvent):
-            assert self.swarm
-            self.swarm.apply(event, self.agents)
-            self.owes_step = isinstance(event, ev.SwarmEnded)
+            self._apply_swarms(event)
+        elif isinstance(event, ev.WorkEvent):
+            self._apply_work(event)
         elif isinstance(event, ev.TeamEvent):
             self.teams.apply(event, self.agents)
             if isinstance(event, ev.TaskCreated) and event.origin == "step":
@@ -57,38 +61,70 @@ class SessionState:
         else:
             self._apply_own(event)
 
+    def _apply_swarms(self, event: ev.SwarmEvent) -> None:
+        swarm, work = self.swarm, self.work
+        assert swarm
+        swarm.apply(event, self.agents)
+        match event:
+            case ev.SwarmReady():
+                work.is_trunk_in_use, work.gate = True, swarm.plan.terms.gate
+            case ev.SwarmEnded():
+                work.is_trunk_in_use, work.gate, self.owes_step = False, None, True
+            case ev.SwarmReopened():
+                self.owes_step = False
+            case ev.KeysRechecked():
+                for key, failure in event.broken.items():
+                    swarm.reopen_key(work.items[swarm.item_id(key)], failure)
+
+    def _apply_work(self, event: ev.WorkEvent) -> None:
+        self.work.apply(event, self.agents)
+        if self.swarm and isinstance(event, ev.AttemptSubmitted | ev.AttemptEnded):
+            attempt = self.work.attempts[event.attempt]
+            if attempt.item.about.swarm == self.swarm.name:
+                self.swarm.apply_attempt(event, attempt)
+
     def _apply_agents(self, event: ev.AgentEvent) -> None:
         is_orchestrator = event.agent == ORCHESTRATOR
         match event:
-            case ev.Spent() if (
-                self.swarm and not self.swarm.ended and event.agent in self.swarm.greeted
-            ):
-                self.swarm.usage += event.usage
+            case ev.Spent():
+                self.work.spend(event.agent, event.usage)
+                if self.swarm and not self.swarm.ended and event.agent in self.swarm.briefed:
+                    self.swarm.usage += event.usage
             case ev.TurnStarted():
                 self.run_turns += 1
                 self.owes_answer |= is_orchestrator
             case ev.Told(source="user") if is_orchestrator:
                 self.owes_answer = True
             case ev.TurnEnded() if is_orchestrator and event.ending != "stopped":
-                self.owes_answer = False
+                self.owes_answer = event.ending == "done" and self.orchestrator.is_steered
 
     def _apply_own(self, event: ev.Event) -> None:
         match event:
             case ev.ModelChosen():
                 for agent in (ORCHESTRATOR, *event.members):
                     self.agents[agent].model = event.model
-            case ev.ChainPlanned():
+            case ev.ChainPlanned() if event.agent_types:
                 self.chains[event.member] = event
+            case ev.ChainPlanned():
+                self.chains.pop(event.member, None)
             case ev.RunStarted():
                 self.run, self.run_turns, self.halted = event, 0, None
+                self.work.wanted_branch = None
             case ev.Halted():
-                self.halted, self.owes_answer = event, False
+                self.halted = event
+                # At the budget, a request in flight may finish, and its turn then ends by itself.
+                self.owes_answer &= event.by == "budget"
                 self.stopped_together = [task.member for task in self.teams.unfinished.values()]
             case ev.Continued():
                 self.halted = None
+                self.owes_answer |= event.with_chat
             case ev.StepAdded():
                 self.steps.append(event.step)
-                self.owes_step = False
+                if event.task:
+                    del self.teams.unreported_steps[event.task]
+                    self.step_numbers[event.task] = event.step.number
+                else:
+                    self.owes_step = False
                 self.orchestrator.history.append(event)
             case ev.Noticed():
                 self.orchestrator.history.append(event)

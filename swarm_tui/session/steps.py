@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from time import time
 
 from swarm_tui import events as ev
-from swarm_tui.errors import UsageError
+from swarm_tui.errors import SwarmError, UsageError
 from swarm_tui.markdown import quoted
 from swarm_tui.records import ORCHESTRATOR, Step
 from swarm_tui.session.state import SessionState
+from swarm_tui.swarm.report import exit_status, report
 from swarm_tui.teams.state import Task
 from swarm_tui.teams.teams import Teams
 from swarm_tui.text import one_line
+from swarm_tui.work.scheduler import Job
 
 TEAM = "steps"
 
@@ -31,9 +34,33 @@ class Steps:
             return steps[int(number) - 1]
         raise UsageError(f"There is no step {name}. The steps are 1 to {len(steps)}; see /chain.")
 
-    def add(self, title: str, text: str, *, ok: bool) -> None:
+    def owed(self) -> list[Job]:
+        """Each step that has ended joins the chat, and a chain goes on to its next agent."""
+        state, work = self.state, self.teams.work
+        # A swarm's report names what is set aside, so it waits until that is saved.
+        if state.owes_step and state.swarm and not work.scheduler.has_chores():
+            text = report(state.swarm, state.work, time())
+            self._add(f"/swarm {state.swarm.plan.goal}", text, exit_status(state.swarm) == 0, None)
+        for task in list(state.teams.unreported_steps.values()):
+            title = f"{task.member}: {task.description}"
+            self._add(title, quoted(task.result), task.status == "done", task.id)
+        for member, chain in list(state.chains.items()):
+            last = state.teams.latest.get(member)
+            if last and last.status == "done" and not state.halted:
+                self._go_on(chain, state.steps[state.step_numbers[last.id] - 1])
+        return []
+
+    def _add(self, title: str, text: str, ok: bool, task: str | None) -> None:
         step = Step(len(self.state.steps) + 1, one_line(title, 200), text, ok)
-        self.teams.runtime.log.emit(ev.StepAdded(step))
+        self.teams.runtime.log.emit(ev.StepAdded(step, task))
+
+    def _go_on(self, chain: ev.ChainPlanned, source: Step) -> None:
+        log = self.teams.runtime.log
+        try:
+            self.run(chain.agent_types, chain.text, source)
+        except SwarmError as error:
+            log.emit(ev.Noticed(f"The chain cannot go on: {error}", "error"))
+        log.emit(ev.ChainPlanned(chain.member, (), ""))
 
     def quote(self, step: Step) -> None:
         self.teams.runtime.log.emit(ev.Told(ORCHESTRATOR, _as_context(step), "quote"))
@@ -43,20 +70,6 @@ class Steps:
         first = self._spawn(agent_types[0], text, source)
         if then := tuple(agent_types[1:]):
             self.teams.runtime.log.emit(ev.ChainPlanned(first.member, then, text))
-        self.follow(first)
-
-    def follow(self, task: Task) -> None:
-        self.teams.runtime.start(self._follow(task))
-
-    async def _follow(self, task: Task) -> None:
-        await self.teams.queue.until(lambda: task.ended_at is not None)
-        self.add(
-            f"{task.member}: {task.description}", quoted(task.result), ok=task.status == "done"
-        )
-        chain = self.state.chains.get(task.member)
-        if chain and chain.agent_types and task.status == "done":
-            self.teams.runtime.log.emit(ev.ChainPlanned(task.member, (), ""))
-            self.run(chain.agent_types, chain.text, self.get())
 
     def _spawn(self, agent_type: str, text: str, source: Step | None) -> Task:
         briefing = f"{_as_context(source)}\n\nYour task: {text}" if source else text

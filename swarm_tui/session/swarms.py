@@ -1,27 +1,25 @@
 """A session's swarms: one at a time, each ending as a step."""
 
 from collections.abc import Collection
-from time import time
 
 from swarm_tui import events as ev
-from swarm_tui.agents.review import Review
-from swarm_tui.agents.runtime import Runtime
 from swarm_tui.errors import UsageError
 from swarm_tui.session.state import SessionState
-from swarm_tui.session.steps import Steps
 from swarm_tui.swarm.options import StopRule
 from swarm_tui.swarm.planning import Draft, set_up
-from swarm_tui.swarm.report import exit_status, report
 from swarm_tui.swarm.rounds import Swarm
+from swarm_tui.swarm.state import CUT_SHORT
+from swarm_tui.teams.teams import Teams
 from swarm_tui.text import some_of
+from swarm_tui.work.scheduler import Job
 
 
 class Swarms:
-    def __init__(self, runtime: Runtime, state: SessionState, steps: Steps) -> None:
-        self._runtime = runtime
+    def __init__(self, state: SessionState, teams: Teams) -> None:
         self._state = state
-        self._steps = steps
-        self.latest = self._from_state(None)
+        self._teams = teams
+        self._work = teams.work
+        self.latest = Swarm(self._work, state.swarm, None) if state.swarm else None
 
     @property
     def running(self) -> Swarm | None:
@@ -31,28 +29,32 @@ class Swarms:
         return self.running if self.running and member in self.running.state.plan.members else None
 
     def start(self, draft: Draft) -> None:
-        set_up(self._runtime, draft, f"swarm-{self._state.swarms + 1}")
+        set_up(self._work.runtime, draft, f"swarm-{self._state.swarms + 1}")
+        assert self._state.swarm
         until = draft.options.until
-        self.latest = self._from_state(until if callable(until) else None)
-        self.adopt()
+        self.latest = Swarm(self._work, self._state.swarm, until if callable(until) else None)
 
     def use_rule(self, until: StopRule | None) -> None:
         """A stop rule from Python is not stored, so a resume has to be given it again."""
-        self.latest = self._from_state(until)
-        if (
-            not until
-            and self.latest
-            and self.latest.state.can_go_on
-            and self.latest.state.plan.until == "custom"
-        ):
+        if self.latest is None:
+            return
+        self.latest.until, state = until, self.latest.state
+        if not until and state.can_go_on and state.plan.until == "custom":
             text = "This swarm's own stop rule was not given again, so it runs to its caps."
-            self._runtime.log.emit(ev.Noticed(text, "warning"))
+            self._work.runtime.log.emit(ev.Noticed(text, "warning"))
 
-    def adopt(self) -> None:
-        if self.running:
-            self.running.go()
-        elif self._state.owes_step:
-            self._conclude()
+    def owed(self) -> list[Job]:
+        if self.latest is None:
+            return []
+        jobs, state = self.latest.owed(), self.latest.state
+        if self._state.owes_step and state.ended and state.ended.stopped_by not in CUT_SHORT:
+            # What the user typed to a member as the swarm ended still gets its answer.
+            for member in state.plan.members:
+                if self._state.agents[member].is_steered and member not in self._state.teams.latest:
+                    self._teams.queue.add(
+                        member, self._state.agents[member].queued[-1].text, "aside"
+                    )
+        return jobs
 
     def resting_members(self) -> list[str]:
         """Those that could be continued."""
@@ -71,17 +73,5 @@ class Swarms:
                 swarm.rejoin(member)
             elif swarm.state.ended:
                 swarm.stop_member(member)
-        swarm.go()
-
-    def _from_state(self, until: StopRule | None) -> Swarm | None:
-        state = self._state.swarm
-        return Swarm(self._runtime, state, until, self._conclude) if state else None
-
-    def _conclude(self) -> None:
-        state = self._state.swarm
-        assert state
-        title = f"/swarm {state.plan.goal}"
-        self._steps.add(title, report(state, time()), ok=exit_status(state) == 0)
-        for member in state.plan.members:
-            if worktree := self._state.agents[member].worktree:
-                self._runtime.start(Review(self._runtime).tidy(worktree))
+        if swarm.state.ended:
+            self._work.runtime.log.emit(ev.SwarmReopened())

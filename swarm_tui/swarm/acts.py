@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from swarm_tui import events as ev
 from swarm_tui.errors import Refusal, did_you_mean
 from swarm_tui.records import USER, Post, PostKind
-from swarm_tui.swarm.board import MAX_POST_CHARS, can_read
+from swarm_tui.swarm.board import can_read
 from swarm_tui.swarm.state import SwarmState
 from swarm_tui.swarm.votes import vote_line
 from swarm_tui.text import some_of
@@ -28,41 +30,44 @@ class Acts:
         re: str | None = None,
         key: str | None = None,
     ) -> Post:
-        state, finishes, vote = self.state, [], None
+        return self.add(self.draft(sender, kind, text, to=to, re=re, key=key))
+
+    def draft(
+        self,
+        sender: str,
+        kind: PostKind,
+        text: str,
+        *,
+        to: str | None,
+        re: str | None,
+        key: str | None,
+    ) -> Post:
+        state, vote = self.state, None
         to, re = self._addressee(to), self._answered(sender, re)
-        if kind == "result" and state.plan.has_claims:
-            finishes = state.claims.finished_by(sender, key, text)
-            key = finishes[0]
         if kind == "result" and state.plan.has_vote:
             self._require_no_result_yet(sender)
             vote = None if (line := vote_line(text)) is None else state.votes.read(line)
-        post = Post(
-            state.board.next_id,
-            sender,
-            kind,
-            text,
-            key or None,
-            to,
-            re,
-            vote,
-            state.round,
-            (*finishes,),
-        )
-        return self._add(post)
+        return Post(state.board.next_id, sender, kind, text, key or None, to, re, vote, state.round)
+
+    def add(self, post: Post) -> Post:
+        post = replace(post, id=self.state.board.next_id)
+        self.state.board.check(post)
+        self.log.emit(ev.Posted(post))
+        return post
 
     def vote(self, member: str, answer: str, reason: str) -> Post:
         state = self.state
         if any(post.vote is not None for post in state.turn_posts.get(member, ())):
             self._require_no_result_yet(member)
         vote = state.votes.read(answer)
-        text = f"VOTE: {vote}\n{reason}".strip()[:MAX_POST_CHARS]
-        return self._add(
+        text = f"VOTE: {vote}\n{reason}".strip()
+        return self.add(
             Post(state.board.next_id, member, "result", text, vote=vote, round=state.round)
         )
 
     def take(self, member: str, given: str | None) -> str:
         try:
-            key = self.state.claims.grantable(member, given)
+            key = self.state.claims.grantable(member, given or self.state.offer_to(member))
         except Refusal as refusal:
             reason = str(refusal).partition(" Free keys:")[0].removesuffix(" No key is free.")
             self.log.emit(ev.KeyRefused(member, given, reason))
@@ -72,27 +77,15 @@ class Acts:
         return key
 
     def deal(self, member: str) -> None:
-        claims = self.state.claims
-        if self.state.plan.deal and claims.free and not claims.held_by(member):
+        state = self.state
+        if state.plan.deal and not state.claims.held_by(member) and state.offer_to(member):
             self.take(member, None)
-
-    def release(self, member: str, given: str) -> str:
-        key, held = self.state.claims.listed(given), self.state.claims.held_by(member)
-        if key not in held:
-            raise Refusal(f"You do not hold {key}. You hold {some_of(held) or 'no key'}.")
-        self.log.emit(ev.KeyReleased(member, key))
-        return key
 
     def mark_seen(self, member: str) -> None:
         """Sealed posts are still to be handed over, so nothing counts as seen until they are."""
         count = len(self.state.board.posts)
         if not self.state.is_sealed and self.state.seen[member] != count:
             self.log.emit(ev.PostsSeen(member, count))
-
-    def _add(self, post: Post) -> Post:
-        self.state.board.check(post)
-        self.log.emit(ev.Posted(post))
-        return post
 
     def _require_no_result_yet(self, member: str) -> None:
         for post in self.state.turn_posts.get(member, ()):

@@ -3,6 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from swarm_tui.errors import Refusal
 from swarm_tui.records import USER, Post
 
@@ -16,14 +18,22 @@ def _sameness(post: Post) -> tuple[object, ...]:
 
 
 def _is_counted(post: Post) -> bool:
-    """Results that finish keys and votes have bounds of their own, and the run depends on them."""
-    return not post.finishes and post.vote is None and post.sender != USER
+    """Reports on keys and votes have bounds of their own, and the run depends on them."""
+    return not (post.finishes or post.attempt) and post.vote is None and post.sender != USER
+
+
+def is_talk(post: Post) -> bool:
+    """Whether it is a word from a member that others may need before their next step."""
+    return post.kind in ("tell", "ask") and post.sender != USER
 
 
 @dataclass
 class Board:
     posts: list[Post] = field(default_factory=list)
-    _by_id: dict[str, Post] = field(default_factory=dict)
+    talk: list[int] = field(default_factory=list)
+    """Where the members' tells and asks are among the posts."""
+    _positions: dict[str, int] = field(default_factory=dict)
+    _reported: set[tuple[str, int]] = field(default_factory=set)
     _counted: Counter[str] = field(default_factory=Counter)
     _said: dict[tuple[object, ...], str] = field(default_factory=dict)
 
@@ -32,7 +42,8 @@ class Board:
         return f"p{len(self.posts) + 1}"
 
     def get(self, post_id: str | None) -> Post | None:
-        return self._by_id.get(post_id or "")
+        position = self._positions.get(post_id or "")
+        return None if position is None else self.posts[position]
 
     def check(self, post: Post) -> None:
         if not post.text.strip():
@@ -48,17 +59,33 @@ class Board:
             raise Refusal(
                 f"You already posted that, as {earlier}. Add something new or end your turn."
             )
+        if self._is_first_report(post):
+            return
         if self._counted[post.sender] >= MAX_POSTS_PER_MEMBER:
             raise Refusal(f"You have used your {MAX_POSTS_PER_MEMBER} posts. Finish your work.")
         if self._counted.total() >= MAX_POSTS:
             raise Refusal(f"The board is full at {MAX_POSTS} posts. Finish your work.")
 
     def add(self, post: Post) -> None:
+        self._positions[post.id] = len(self.posts)
+        if is_talk(post):
+            self.talk.append(len(self.posts))
         self.posts.append(post)
-        self._by_id[post.id] = post
-        if _is_counted(post):
+        if not _is_counted(post):
+            return
+        self._said[_sameness(post)] = post.id
+        if self._is_first_report(post):
+            self._reported.add((post.sender, post.round))
+        else:
             self._counted[post.sender] += 1
-            self._said[_sameness(post)] = post.id
+
+    def mark_finished(self, post_id: str, key: str) -> None:
+        position = self._positions[post_id]
+        self.posts[position] = replace(self.posts[position], finishes=(key,))
+
+    def _is_first_report(self, post: Post) -> bool:
+        """However full the board is, each member can say once a round what it came to."""
+        return post.kind in ("result", "failed") and (post.sender, post.round) not in self._reported
 
     def answers(self, post: Post, member: str) -> bool:
         answered = self.get(post.re)

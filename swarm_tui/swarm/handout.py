@@ -1,11 +1,12 @@
 """What members are told: the brief that all share, and each one's handout for a round."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from swarm_tui.records import Post, SwarmPlan
 from swarm_tui.swarm import votes
 from swarm_tui.swarm.state import SwarmState
 from swarm_tui.text import some_of
+from swarm_tui.work.commands import PLACEHOLDER
 
 MAX_NEWS_CHARS = 24_000
 MAX_RESULT_NEWS_CHARS = 3_000
@@ -14,7 +15,7 @@ SHORT_GOAL_CHARS = 500
 FREE_KEYS_SHOWN = 12
 
 
-def brief(plan: SwarmPlan, *, has_board: bool) -> str:
+def brief(plan: SwarmPlan, *, has_board: bool, writes: bool) -> str:
     """The same bytes for every member, so that a provider can cache them."""
     parts = [f"Goal: {plan.goal}"]
     if not has_board:
@@ -24,14 +25,37 @@ def brief(plan: SwarmPlan, *, has_board: bool) -> str:
             parts.append(f"Answer with one of: {', '.join(plan.choices)}")
     elif plan.has_claims:
         getting = "You are dealt keys" if plan.deal else "Take keys with board_take"
-        parts.append(f"{getting}. For each, do the work, then board_post a result with its key.")
+        parts.append(
+            f"{getting}. For each, do the work, then board_post a result with its key, or "
+            "kind=failed if you cannot do it."
+        )
     elif plan.has_vote:
         parts.append(votes.instruction(plan.choices))
     else:
         parts.append(
             "The others see only the board. Post what you find as a result, then end your turn."
         )
-    return "\n\n".join(parts)
+    return "\n\n".join(
+        [*parts, *_on_landing(plan, has_keys=has_board and plan.has_claims, writes=writes)]
+    )
+
+
+def _on_landing(plan: SwarmPlan, *, has_keys: bool, writes: bool) -> Iterator[str]:
+    terms, act = plan.terms, "A result" if has_keys else "Ending your turn"
+    if writes:
+        start = "Each key starts" if has_keys else "You start"
+        yield (
+            f"{start} from the trunk: the project with all the work that has landed so far. {act} "
+            "submits all that you have changed in your copy. It is merged with the trunk, and a "
+            "conflict comes back to you."
+        )
+    if terms.check:
+        key = f", with your key for {PLACEHOLDER}" if PLACEHOLDER in terms.check else ""
+        yield f"Your work counts only if this check exits 0 on it{key}:\n{terms.check}"
+    if terms.gate:
+        yield f"This gate passes now, and must still pass with your changes:\n{terms.gate}"
+    if terms.is_checked:
+        yield "The `check` tool tries that without using up a try. Do not weaken what is tested."
 
 
 def handout(state: SwarmState, member: str) -> str:
@@ -43,11 +67,11 @@ def handout(state: SwarmState, member: str) -> str:
     lines = [
         f"You are {member}, one of {len(plan.on_board)}. Round {state.round} of {plan.rounds}."
     ]
-    if member in state.greeted and len(plan.goal) <= SHORT_GOAL_CHARS:
+    if member in state.briefed and len(plan.goal) <= SHORT_GOAL_CHARS:
         lines.append(f"Goal: {plan.goal}")
-    if member not in state.greeted and (camp := plan.camps.get(member)):
+    if member not in state.briefed and (camp := plan.camps.get(member)):
         lines.append(f"Your opening position is {camp}. Make its case; your vote stays free.")
-    if member in state.greeted and state.claims.held_by(member):
+    if member in state.briefed and state.claims.held_by(member):
         lines.append("A key is done only when you board_post a result with it.")
     return "\n".join(filter(None, [*lines, news(state, member), standing(state, member)]))
 
@@ -58,9 +82,17 @@ def news(state: SwarmState, member: str) -> str:
     rest = [post for post in unseen if not state.board.answers(post, member)]
     return "\n".join(
         _section("Answering you:", answers, MAX_NEWS_CHARS)
-        + _section("New on the board:", [p for p in rest if not p.finishes], MAX_NEWS_CHARS)
+        + _section("New on the board:", [p for p in rest if not _is_on_key(p)], MAX_NEWS_CHARS)
         + _section("Finished by others:", [p for p in rest if p.finishes], MAX_RESULT_NEWS_CHARS)
     )
+
+
+def _is_on_key(post: Post) -> bool:
+    return bool(post.finishes or post.attempt)
+
+
+def talk_text(title: str, posts: Sequence[Post]) -> str:
+    return "\n".join(_section(title, posts, MAX_NEWS_CHARS))
 
 
 def _section(title: str, posts: Sequence[Post], room: int) -> list[str]:
@@ -87,7 +119,7 @@ def standing(state: SwarmState, member: str) -> str:
         holding = f"You hold {some_of(held, FREE_KEYS_SHOWN)}. " if held else ""
         if held and state.plan.deal:
             return f"Your key: {held[0]}"
-        if not held and not state.claims.free:
+        if not state.has_keys_to_work_on(member):
             return "No key is left for you. End your turn."
         return holding + state.claims.free_text(FREE_KEYS_SHOWN)
     if state.plan.has_vote and not state.is_sealed:

@@ -1,41 +1,54 @@
-"""A board member's part in the agent loop."""
+"""A board member's part in its turn."""
 
 from collections.abc import Callable, Sequence
 
 from swarm_tui import events as ev
 from swarm_tui.agents.role import Role
-from swarm_tui.agents.runtime import Runtime
 from swarm_tui.messages import AssistantMessage, Message, ToolResult, UserMessage
 from swarm_tui.models.protocol import arguments_or_nothing
+from swarm_tui.records import USER
 from swarm_tui.swarm import moves
 from swarm_tui.swarm.acts import Acts
 from swarm_tui.swarm.claims import named_whole
-from swarm_tui.swarm.handout import standing
+from swarm_tui.swarm.handout import standing, talk_text
+from swarm_tui.swarm.key_work import KeyWork
+from swarm_tui.text import one_line, some_of
 from swarm_tui.tools.protocol import Tool
+from swarm_tui.work.attempts import Work
+from swarm_tui.work.feedback import earlier_tries, tries_left
+from swarm_tui.workspace.root import Root
 
 _MORE_TO_DO = "There is more to do."
+_STILL_HELD = "You have not reported on"
+_TRIED_BEFORE = "This key has been tried before:"
+_ABOUT_ONE_KEY = (_MORE_TO_DO, _STILL_HELD, _TRIED_BEFORE, "Your copy is now merged", "Not done:")
+"""How the messages begin that are of no use once their key is behind the member."""
 
 
 class MemberRole(Role):
+    """For a member with no keys to work on."""
+
     shared_messages = 1
     pinned_messages = 2
 
     def __init__(
         self,
-        runtime: Runtime,
+        work: Work,
         acts: Acts,
         tools: Sequence[Tool],
         member: str,
         is_over: Callable[[], bool],
     ) -> None:
-        self._is_over = is_over
+        self._work = work
         self._acts = acts
         self._state = acts.state
-        self._agent = runtime.agents[member]
-        self._tools = tools if member in acts.state.plan.on_board else ()
-        self._pruned_at = self._prompted_at = self.milestones()
-        if self._tools:
-            self.guide = lambda: moves.guide(self._state, self._agent, runtime.workspace)
+        self._agent = work.runtime.agents[member]
+        self._member = member
+        self._tools = tools
+        self._is_over = is_over
+        self._has_board = member in acts.state.plan.on_board
+        if self._has_board:
+            self.guide = lambda: moves.guide(self._state, self._agent, work.runtime.workspace)
 
     async def tools(self) -> Sequence[Tool]:
         return self._tools
@@ -44,40 +57,150 @@ class MemberRole(Role):
         """A schema is paid for in every request. With dealt keys, the handouts are news enough."""
         return not (tool == "board_read" and self._state.plan.deal)
 
-    def milestones(self) -> int:
-        return self._state.finished[self._agent.id]
+    async def root(self) -> Root | None:
+        return await self._work.places.root_for(self._member)
 
-    def needs_answer(self) -> bool:
-        has_posted = bool(self._state.turn_posts.get(self._agent.id))
-        return not self._tools or not (has_posted or self._is_left_without_keys())
+    def model(self) -> str | None:
+        attempts = self._work.state.open_of(self._member)
+        return next(filter(None, (attempt.item.model for attempt in attempts)), None)
 
-    def restate(self) -> str:
-        return f"You are {self._agent.id}. {standing(self._state, self._agent.id)}"
+    async def before_call(self) -> None:
+        self._pass_on_talk()
+        if self._work.state.open_of(self._member):
+            await self.root()
 
     def after_tools(self) -> bool:
-        if has_finished_one := self._pruned_at != self.milestones():
-            self._pruned_at = self.milestones()
-            messages = self._agent.messages
-            keep = still_needed(messages, self._state.claims.held_by(self._agent.id))
-            if len(keep) < len(messages):
-                self._acts.log.emit(ev.ContextCut(self._agent.id, keep))
-        return self._is_over() or (has_finished_one and self._has_nothing_left())
+        return self._is_over()
 
-    def before_ending(self) -> None:
-        """Many models stop after one key. One that is getting on is asked for the next."""
-        if self._prompted_at != self.milestones() and not self._is_left_without_keys():
+    def needs_answer(self) -> bool:
+        return not (self._has_board and self._state.turn_posts.get(self._member))
+
+    def restate(self) -> str:
+        return f"You are {self._member}. {standing(self._state, self._member)}"
+
+    def _pass_on_talk(self) -> None:
+        state, member = self._state, self._member
+        posts = state.talk_for(member, max(state.seen[member], state.heard[member]))
+        if posts and self._has_board:
+            self._tell(talk_text("New on the board:", posts))
+            self._acts.log.emit(ev.PostsHeard(member, len(state.board.posts)))
+
+    def _tell(self, text: str) -> None:
+        self._acts.log.emit(ev.Told(self._member, text, "board"))
+
+
+class KeyHolderRole(MemberRole):
+    """For a member that takes keys, or is dealt them."""
+
+    def __init__(
+        self,
+        work: Work,
+        acts: Acts,
+        keys: KeyWork,
+        tools: Sequence[Tool],
+        member: str,
+        is_over: Callable[[], bool],
+    ) -> None:
+        super().__init__(work, acts, tools, member, is_over)
+        self._keys = keys
+        self._pruned_at = self._prompted_at = self.milestones()
+        self._reminded_of: list[str] = []
+
+    async def root(self) -> Root | None:
+        return await self._keys.root_for(self._member)
+
+    def key(self) -> str | None:
+        held = self._state.claims.held_by(self._member)
+        return held[0] if len(held) == 1 else None
+
+    def milestones(self) -> int:
+        return self._state.keys_left_behind[self._member]
+
+    def needs_answer(self) -> bool:
+        return super().needs_answer() and self._state.has_keys_to_work_on(self._member)
+
+    async def before_call(self) -> None:
+        member = self._member
+        # Only after a resume is a verdict not heard in the call that asked for it.
+        for attempt in self._work.state.open_of(member):
+            if attempt.is_submitted:
+                await self._work.verdict_on(attempt)
+        if member in self._state.unheard_verdicts:
+            self._tell(self._keys.hear_verdicts(member) + self._keys.what_is_next(member))
+        attempts = self._keys.attempts_of(member)
+        for key in self._state.unbriefed_retries.intersection(attempts):
+            self._brief_on_retry(key, is_only_key=len(attempts) == 1)
+        self._pass_on_talk()
+        if attempts and self._keys.writes(member):
+            await self.root()
+
+    def after_tools(self) -> bool:
+        has_left_a_key = self._pruned_at != self.milestones()
+        if has_left_a_key:
+            self._prune()
+        return self._is_over() or (has_left_a_key and self._has_nothing_left())
+
+    async def before_ending(self) -> None:
+        """Many models stop after one key, or without reporting it. They are asked to go on."""
+        state, member = self._state, self._member
+        held = state.claims.held_by(member)
+        has_just_moved_on = self._prompted_at != self.milestones()
+        if held and state.plan.terms.is_checked and not self._agent.queued:
+            attempts = [attempt.id for attempt in self._keys.attempts_of(member).values()]
+            if self._reminded_of != attempts:
+                self._reminded_of, self._prompted_at = attempts, self.milestones()
+                self._tell(
+                    f"{_STILL_HELD} {some_of(held)}. Words alone submit nothing: do the work and "
+                    f"board_post a result, or kind=failed to give up. {standing(state, member)}"
+                )
+                return
+            last_words = one_line(self._agent.last_text, 300)
+            await self._keys.give_up(member, f"It stopped without a result. It said: {last_words}")
+            self._prune()
+            has_just_moved_on = True
+        if has_just_moved_on and state.has_keys_to_work_on(member):
             self._prompted_at = self.milestones()
-            self._acts.deal(self._agent.id)
-            more = f"{_MORE_TO_DO} {standing(self._state, self._agent.id)}"
-            self._acts.log.emit(ev.Told(self._agent.id, more, "board"))
+            self.move_on()
+
+    def move_on(self) -> None:
+        self._tell(_MORE_TO_DO + self._keys.what_is_next(self._member))
 
     def _has_nothing_left(self) -> bool:
         """Asking the model only for it to say so would cost a whole request."""
-        return self._is_left_without_keys() and not self._agent.queued
+        return not (self._state.has_keys_to_work_on(self._member) or self._agent.queued)
 
-    def _is_left_without_keys(self) -> bool:
-        claims = self._state.claims
-        return bool(claims.keys) and not claims.free and not claims.held_by(self._agent.id)
+    def _prune(self) -> None:
+        """A writer's edits and test runs may be for any key that it held, so they stay for those."""
+        self._pruned_at = self.milestones()
+        messages, held = self._agent.messages, self._state.claims.held_by(self._member)
+        if self._keys.writes(self._member) and self._work.state.open_of(self._member):
+            return
+        keep = still_needed(messages, held)
+        if len(keep) < len(messages):
+            self._acts.log.emit(ev.ContextCut(self._member, keep))
+
+    def _brief_on_retry(self, key: str, *, is_only_key: bool) -> None:
+        """A conversation that went wrong tends to go wrong again, so only its lessons are kept."""
+        state, member, log = self._state, self._member, self._acts.log
+        item = self._work.state.items[state.item_id(key)]
+        if is_only_key and len(self._agent.messages) > 1:
+            log.emit(ev.ContextCut(member, keep=(0,)))
+            self._tell(self._reminder())
+            log.emit(ev.PostsHeard(member, len(state.board.posts)))
+        self._tell(
+            f"{_TRIED_BEFORE} {key}\n{earlier_tries(item)}\nYou start from the trunk, without the "
+            f"changes that failed. It has {tries_left(item)}. {standing(state, member)}"
+        )
+        log.emit(ev.RetryBriefed(key))
+
+    def _reminder(self) -> str:
+        """What must outlast a fresh start: who it is, and what the user and the others have said."""
+        state, member = self._state, self._member
+        told = (event for event in self._agent.history if isinstance(event, ev.Told))
+        steering = [f"The user told you: {event.text}" for event in told if event.source == "user"]
+        from_user = [p for p in state.board.posts if p.sender == USER and p.to in (None, member)]
+        said = talk_text("On the board so far:", [*state.talk_for(member, 0), *from_user])
+        return "\n".join(filter(None, [f"You are {member}.", *steering, said]))
 
 
 def still_needed(messages: Sequence[Message], held: Sequence[str]) -> tuple[int, ...]:
@@ -98,7 +221,7 @@ def still_needed(messages: Sequence[Message], held: Sequence[str]) -> tuple[int,
 
 def _is_needed(message: Message, held: Sequence[str]) -> bool:
     if isinstance(message, UserMessage):
-        return not message.text.startswith(_MORE_TO_DO)
+        return not message.text.startswith(_ABOUT_ONE_KEY)
     assert isinstance(message, AssistantMessage)
     return any(
         named_whole(" ".join(map(str, arguments_or_nothing(call).values())), held)

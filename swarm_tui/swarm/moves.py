@@ -43,7 +43,7 @@ def guide(state: SwarmState, agent: AgentState, workspace: Path) -> Guide:
 def _guide_claims(state: SwarmState, agent: AgentState, workspace: Path) -> Guide:
     goal, held = state.plan.goal, state.claims.held_by(agent.id)
     if not held:
-        free = list(islice(state.claims.free, KEYS_OFFERED))
+        free = list(islice(state.claims.free, KEYS_OFFERED)) if state.offer_to(agent.id) else []
         moves = [Move("board_take", choose={"key": free})] if free and not state.plan.deal else []
         return Guide(f"Goal: {goal}\nPick the key that you will work on.", moves)
     key = held[0]

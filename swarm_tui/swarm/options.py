@@ -3,10 +3,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from swarm_tui.records import Post
+from swarm_tui.records import DEFAULT_TRIES, Post
 
 MAX_MEMBERS = 512
 MAX_ROUNDS = 100
+MAX_TRIES = 100
 StopRule = Callable[[Sequence[Post]], bool]
 
 
@@ -27,6 +28,11 @@ class SwarmOptions:
     rounds: int = 3
     concurrency: int = 4
     control: bool = False
+    check: str | None = None
+    gate: str | None = None
+    tries: int = DEFAULT_TRIES
+    escalate: str | None = None
+    branch: str | None = None
 
 
 def items_of(values: Sequence[str]) -> list[str]:

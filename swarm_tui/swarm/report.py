@@ -4,11 +4,17 @@ from collections.abc import Iterator
 
 from swarm_tui.markdown import literal, quoted
 from swarm_tui.records import USER, Post, Result
+from swarm_tui.swarm.key_report import keys_report, open_keys, why_it_failed
 from swarm_tui.swarm.state import SwarmState
 from swarm_tui.swarm.votes import tally
 from swarm_tui.text import counted, short_duration, some_of
+from swarm_tui.work.state import WorkState
 
-_WHY = {"coverage": "every key is done", "members": "all dropped out"}
+_WHY = {
+    "coverage": "every key is done",
+    "tries": "a key is out of tries",
+    "members": "all dropped out",
+}
 
 
 def exit_status(state: SwarmState) -> int:
@@ -16,8 +22,8 @@ def exit_status(state: SwarmState) -> int:
     endings = {turn.ending for turn in state.last_turn.values()}
     if stopped_by in ("coverage", "agreement", "majority"):
         return 0
-    if stopped_by in ("user", "error", "budget"):
-        return {"user": 130, "error": 1, "budget": 3}[stopped_by]
+    if stopped_by in ("user", "error", "budget", "tries"):
+        return {"user": 130, "error": 1, "budget": 3, "tries": 3}[stopped_by]
     if stopped_by == "finished" and state.plan.until:
         return 0
     if "capped" in endings:
@@ -31,7 +37,7 @@ def exit_status(state: SwarmState) -> int:
     return 3 if state.plan.has_claims or state.plan.until else 0
 
 
-def swarm_result(state: SwarmState, session: str, now: float) -> Result:
+def swarm_result(state: SwarmState, work: WorkState, session: str, now: float) -> Result:
     status, ended = exit_status(state), state.ended
     stopped_by = ended.stopped_by if ended else "user"
     problems = [turn.text for turn in state.last_turn.values() if turn.ending != "done"]
@@ -40,13 +46,14 @@ def swarm_result(state: SwarmState, session: str, now: float) -> Result:
         session=session,
         stopped_by=stopped_by,
         ok=status == 0,
-        output=report(state, now),
+        output=report(state, work, now),
         rounds=state.round,
         turns=state.turns,
         answer=state.answer if stopped_by in ("agreement", "majority") else None,
         votes=dict(state.votes.latest),
         done=dict(state.claims.done),
-        open=[key for key in state.claims.keys if key not in state.claims.done],
+        failed={key: why_it_failed(work.items[state.item_id(key)]) for key in state.claims.failed},
+        open=open_keys(state),
         posts=list(state.board.posts),
         usage=state.usage,
         exit_status=status,
@@ -54,10 +61,12 @@ def swarm_result(state: SwarmState, session: str, now: float) -> Result:
     )
 
 
-def report(state: SwarmState, now: float) -> str:
-    plan = state.plan
-    body = _keys if plan.has_claims else _vote if plan.has_vote else _answers
-    return "\n\n".join([*body(state), *_absences(state), _account(state, now)])
+def report(state: SwarmState, work: WorkState, now: float) -> str:
+    if state.plan.has_claims:
+        body = keys_report(state, work)
+    else:
+        body = _vote(state) if state.plan.has_vote else _answers(state)
+    return "\n\n".join([*body, *_absences(state), *_set_aside(state, work), _account(state, now)])
 
 
 def result_section(post: Post) -> str:
@@ -65,14 +74,15 @@ def result_section(post: Post) -> str:
     return f"{heading}\n{quoted(post.text)}"
 
 
-def _keys(state: SwarmState) -> Iterator[str]:
-    claims = state.claims
-    yield f"**{len(claims.done):,} of {counted(len(claims.keys), 'key')} done.**"
-    results = {post.finishes[0]: post for post in state.board.posts if post.finishes}
-    for post in (results[key] for key in claims.keys if key in results):
-        yield result_section(post)
-    if left := [literal(key) for key in claims.keys if key not in claims.done]:
-        yield f"**Not done:** {some_of(left, 50)}"
+def _set_aside(state: SwarmState, work: WorkState) -> Iterator[str]:
+    own = (attempt for attempt in work.outstanding() if attempt.item.about.swarm == state.name)
+    aside = [
+        f"{literal(attempt.id)} ({attempt.member}, {counted(len(attempt.paths), 'file')})"
+        for attempt in own
+        if attempt.id not in work.trunk
+    ]
+    if aside:
+        yield f"**Set aside,** and applied only by name: {some_of(aside, 12)}"
 
 
 def _vote(state: SwarmState) -> Iterator[str]:

@@ -1,76 +1,71 @@
-"""Running a swarm: rounds, turns, failures, and when to stop."""
+"""A swarm as the scheduler's policy: which turns are owed, when a round is over, and when it all is."""
 
-import asyncio
-from collections.abc import Callable
+from collections.abc import Collection
 from functools import partial
 
 from swarm_tui import events as ev
-from swarm_tui.agents.loop import Outcome, Turn
-from swarm_tui.agents.runtime import Runtime
+from swarm_tui.errors import SwarmError
 from swarm_tui.records import USER, StoppedBy
+from swarm_tui.swarm import verifying
 from swarm_tui.swarm.acts import Acts
-from swarm_tui.swarm.handout import brief, handout, post_line
-from swarm_tui.swarm.member import MemberRole
+from swarm_tui.swarm.handout import post_line
+from swarm_tui.swarm.key_work import KeyWork
 from swarm_tui.swarm.options import StopRule
-from swarm_tui.swarm.state import SwarmState
-from swarm_tui.swarm.tools import board_tools
-
-FAILURES_TO_DROP_OUT = 2
+from swarm_tui.swarm.state import CUT_SHORT, SwarmState
+from swarm_tui.swarm.turns import Turns
+from swarm_tui.work.attempts import Work
+from swarm_tui.work.scheduler import Job
 
 
 class Swarm:
-    def __init__(
-        self,
-        runtime: Runtime,
-        state: SwarmState,
-        until: StopRule | None,
-        on_end: Callable[[], None],
-    ) -> None:
+    def __init__(self, work: Work, state: SwarmState, until: StopRule | None) -> None:
         self.state = state
-        self._runtime = runtime
-        self._log = runtime.log
-        self._until = until
-        self._on_end = on_end
-        self._acts = Acts(state, runtime.log)
-        self._tools = board_tools(self._acts)
-        self._turns: dict[str, asyncio.Task[None]] = {}
-        self._verdict: ev.SwarmEnded | None = None
-        self._fatal_errors: dict[str, str] = {}
-        self._is_active = False
+        self.until = until
+        self._work = work
+        self._scheduler = work.scheduler
+        self._log = work.runtime.log
+        self._acts = Acts(state, self._log)
+        self._keys = KeyWork(work, self._acts)
+        self._turns = Turns(work, self._acts, self._keys, self._is_over_for)
+        self._called_off: ev.SwarmEnded | None = None
+        """An ending that the state does not show: by the stop rule, or by a check that cannot run."""
         self._posts_judged = 0
+        self._finishing: set[str] = set()
+        """Members that have seen the end come, and make no more model calls."""
 
-    def go(self) -> None:
-        """Start, or go on from wherever the state stands."""
-        if self.state.ended:
-            self._log.emit(ev.SwarmReopened())
-        if not self._is_active:
-            self._is_active, self._verdict = True, None
-            self._fatal_errors.clear()
-        self.advance()
-
-    def suspend(self) -> None:
-        """Let go without ending, so that a resume takes the swarm up."""
-        self._is_active = False
-
-    def end(self, stopped_by: StoppedBy, error: str | None = None, *, at_once: bool = True) -> None:
-        if not self._is_active:
-            return
-        self._verdict = self._verdict or ev.SwarmEnded(stopped_by, error)
-        if at_once:
-            for turn in self._turns.values():
-                turn.cancel()
-        self.advance()
+    def owed(self) -> list[Job]:
+        state = self.state
+        self._keys.stop_orphans()
+        if state.ended:
+            return []
+        if ending := self._ending():
+            return self._wind_down(ending)
+        if not state.is_ready:
+            if verifying.needs_trunk(self._work, state):
+                return [Job("getting ready", self._get_ready, "check")]
+            self._log.emit(ev.SwarmReady())
+        if state.is_round_open:
+            self._turns.hand_out_what_fits()
+        if state.in_turn or self._running():
+            return self._jobs(state.in_turn)
+        if state.is_round_open:
+            self._log.emit(ev.RoundEnded(state.round))
+        else:
+            self._log.emit(ev.RoundStarted(state.round + 1))
+        return []
 
     def stop_member(self, member: str) -> None:
         if member not in self.state.out:
             self._log.emit(ev.MemberLeft(member, "stopped"))
-        if turn := self._turns.get(member):
-            turn.cancel()
-        self.advance()
 
     def rejoin(self, member: str) -> None:
-        if member in self.state.out:
-            self._log.emit(ev.MemberRejoined(member))
+        if member not in self.state.out:
+            return
+        self._log.emit(ev.MemberRejoined(member))
+        last = self._work.state.latest.get(member)
+        if last and last.key and last.verdict == "stopped" and (last.paths or last.copy):
+            text = f"You lost {last.key} when you left. Your changes for it are no longer in your copy."
+            self._log.emit(ev.Told(member, text, "board"))
 
     def post_as_user(self, text: str, to: str | None, re: str | None) -> None:
         post = self._acts.post(USER, "tell", text, to=to, re=re)
@@ -78,56 +73,72 @@ class Swarm:
             if post.to in (None, member):
                 self._log.emit(ev.Told(member, f"The user posted:\n{post_line(post)}", "board"))
 
-    def advance(self) -> None:
-        """Start every turn that can start now, and close the round or the swarm when it is over."""
-        state = self.state
-        while self._is_active:
-            self._judge_posts()
-            if not self._verdict and state.is_round_open:
-                self._start_turns()
-            if self._turns:
-                return
-            if self._verdict:
-                self._finish(self._verdict)
-            elif verdict := self._verdict_on_roster():
-                self._verdict = verdict
-            elif state.is_round_open:
-                self._log.emit(ev.RoundEnded(state.round))
-            elif stopped_by := self._verdict_on_round():
-                self._verdict = ev.SwarmEnded(stopped_by)
-            else:
-                self._log.emit(ev.RoundStarted(state.round + 1))
+    def _running(self) -> list[str]:
+        return self._scheduler.running_for(self.state.name)
+
+    def _jobs(self, members: Collection[str]) -> list[Job]:
+        in_order = (member for member in self.state.plan.members if member in members)
+        return [
+            Job(member, partial(self._play, member), "turn", self.state.name) for member in in_order
+        ]
+
+    async def _get_ready(self) -> None:
+        try:
+            await verifying.get_ready(self._work, self.state)
+        except SwarmError as error:
+            self._called_off = ev.SwarmEnded("error", str(error))
+        else:
+            self._log.emit(ev.SwarmReady())
+
+    async def _play(self, member: str) -> None:
+        try:
+            outcome = await self._turns.play(member)
+        finally:
+            self._finishing.discard(member)
+        escalated = any(attempt.item.model for attempt in self._work.state.open_of(member))
+        if outcome.fault == "fatal" and escalated:
+            self._called_off = ev.SwarmEnded(
+                "error", f"The model of --escalate failed: {outcome.text}"
+            )
+        elif outcome.ending != "budget":
+            self._turns.record(member, outcome)
+
+    def _is_over_for(self, member: str) -> bool:
+        ending = self._ending()
+        if ending is None or ending.stopped_by == "budget":
+            return False
+        self._finishing.add(member)
+        return True
+
+    def _ending(self) -> ev.SwarmEnded | None:
+        state, halted = self.state, self._scheduler.halted()
+        self._judge_posts()
+        if halted and halted.by != "budget":
+            return ev.SwarmEnded(halted.by, halted.error)
+        if state.claims.is_settled:
+            return ev.SwarmEnded("tries" if state.claims.failed else "coverage")
+        if self._called_off:
+            return self._called_off
+        if halted:
+            return ev.SwarmEnded("budget")
+        if len(state.out) == len(state.plan.members):
+            if state.errors.keys() >= state.out.keys():
+                return ev.SwarmEnded("error", next(iter(state.errors.values())))
+            return ev.SwarmEnded("user" if "stopped" in state.out.values() else "members")
+        stopped_by = self._verdict_on_round() if state.round and not state.is_round_open else None
+        return ev.SwarmEnded(stopped_by) if stopped_by else None
 
     def _judge_posts(self) -> None:
         posts = self.state.board.posts
-        if self._verdict and self._verdict.stopped_by != "budget":
+        if self._called_off or not self.until or len(posts) == self._posts_judged:
             return
-        verdict = None
-        if self.state.claims.is_covered:
-            verdict = ev.SwarmEnded("coverage")
-        elif self._until and len(posts) > self._posts_judged:
-            self._posts_judged = len(posts)
-            try:
-                verdict = ev.SwarmEnded("finished") if self._until(tuple(posts)) else None
-            except Exception as error:
-                verdict = ev.SwarmEnded("error", f"The stop rule raised {error!r}.")
-        if verdict:
-            self._verdict = verdict
-            for turn in self._turns.values():
-                if turn is not asyncio.current_task():
-                    turn.cancel()
-
-    def _is_over(self) -> bool:
-        self._judge_posts()
-        return self._verdict is not None and self._verdict.stopped_by != "budget"
-
-    def _verdict_on_roster(self) -> ev.SwarmEnded | None:
-        state = self.state
-        if len(state.out) < len(state.plan.members):
-            return None
-        if self._fatal_errors.keys() >= state.out.keys():
-            return ev.SwarmEnded("error", next(iter(self._fatal_errors.values())))
-        return ev.SwarmEnded("user" if "stopped" in state.out.values() else "members")
+        self._posts_judged = len(posts)
+        try:
+            if self.until(tuple(posts)):
+                self._called_off = ev.SwarmEnded("finished")
+                self._finishing.add(posts[-1].sender)
+        except Exception as error:
+            self._called_off = ev.SwarmEnded("error", f"The stop rule raised {error!r}.")
 
     def _verdict_on_round(self) -> StoppedBy | None:
         state, plan = self.state, self.state.plan
@@ -137,74 +148,22 @@ class Swarm:
             return None
         return "rounds" if plan.on_board else "finished"
 
-    def _finish(self, verdict: ev.SwarmEnded) -> None:
-        self._is_active = False
-        self._log.emit(ev.SwarmEnded(verdict.stopped_by, verdict.error))
-        self._on_end()
-
-    def _start_turns(self) -> None:
-        state = self.state
-        for member in state.plan.members:
-            if len(self._turns) >= state.plan.concurrency:
-                break
-            if member not in self._turns and member not in state.out and self._has_work(member):
-                if member not in state.in_turn:
-                    self._hand_out(member)
-                turn = self._turns[member] = self._runtime.start(self._play(member))
-                turn.add_done_callback(partial(self._turn_over, member))
-
-    def _has_work(self, member: str) -> bool:
-        state = self.state
-        is_steered = any(told.source == "user" for told in self._runtime.agents[member].queued)
-        if member in state.in_turn or (is_steered and not state.failures[member]):
-            return True
-        if member in state.played:
-            return False
-        if member not in state.plan.on_board:
-            return member not in state.last_turn or state.failures[member] > 0
-        if not state.plan.has_claims or state.claims.free or state.claims.held_by(member):
-            return True
-        unseen = state.unseen_by(member)
-        return any(state.board.answers(post, member) or post.sender == USER for post in unseen)
-
-    def _hand_out(self, member: str) -> None:
-        state = self.state
-        has_board = member in state.plan.on_board
-        if member not in state.greeted:
-            self._log.emit(ev.Told(member, brief(state.plan, has_board=has_board), "task"))
-        if has_board:
-            self._acts.deal(member)
-        self._log.emit(ev.Told(member, handout(state, member), "board"))
-        self._acts.mark_seen(member)
-        self._log.emit(ev.HandedOut(member))
-
-    async def _play(self, member: str) -> None:
-        role = MemberRole(self._runtime, self._acts, self._tools, member, self._is_over)
-        outcome = await Turn(self._runtime, member, role).run()
-        if outcome.ending != "budget":
-            self._record(member, outcome)
-
-    def _record(self, member: str, outcome: Outcome) -> None:
-        self._log.emit(ev.TurnPlayed(member, outcome.ending, outcome.text))
-        if outcome.fault == "fatal":
-            is_news = outcome.text not in self._fatal_errors.values()
-            self._fatal_errors[member] = outcome.text
-            self._drop_all_on_model_of(member)
-            if is_news and len(self.state.out) < len(self.state.plan.members):
-                self._log.emit(ev.Noticed(outcome.text, "error"))
-        elif self.state.failures[member] >= FAILURES_TO_DROP_OUT:
-            self._log.emit(ev.MemberLeft(member, "dropped out"))
-
-    def _drop_all_on_model_of(self, failed: str) -> None:
-        """A bad key or an empty account is the same for all of them, so none tries it again."""
-        agents = self._runtime.agents
-        for member in self.state.plan.members:
-            if agents[member].model == agents[failed].model and member not in self.state.out:
-                self._fatal_errors[member] = self._fatal_errors[failed]
-                self._log.emit(ev.MemberLeft(member, "dropped out"))
-                if member != failed and member in self._turns:
-                    self._turns[member].cancel()
-
-    def _turn_over(self, member: str, _: asyncio.Task[None]) -> None:
-        del self._turns[member]
-        self.advance()
+    def _wind_down(self, ending: ev.SwarmEnded) -> list[Job]:
+        """What has been paid for may finish: submissions, and at the budget, requests in flight."""
+        state, running = self.state, self._running()
+        queued = [a for a in self._work.state.queue.values() if a.item.about.swarm == state.name]
+        if ending.stopped_by in ("user", "error"):
+            queued, spared = [], set()
+        elif ending.stopped_by == "budget":
+            spared = state.in_turn
+        else:
+            spared = (
+                {attempt.member for attempt in queued} | self._finishing | {*state.unheard_verdicts}
+            )
+        if running or queued:
+            return self._jobs(spared.intersection(running).difference(state.out))
+        if ending.stopped_by not in CUT_SHORT and verifying.needs_recheck(self._work, state):
+            return [Job("rechecking", partial(verifying.recheck, self._work, state), "check")]
+        self._called_off = None
+        self._log.emit(ending)
+        return []

@@ -1,15 +1,18 @@
 """One swarm, folded from events."""
 
+from bisect import bisect_left
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from swarm_tui import events as ev
 from swarm_tui.agents.state import Agents, Status
 from swarm_tui.messages import Usage
-from swarm_tui.records import Post, StoppedBy, SwarmPlan
-from swarm_tui.swarm.board import Board, can_read
+from swarm_tui.records import Evidence, Post, StoppedBy, SwarmPlan
+from swarm_tui.swarm.board import Board, can_read, is_talk
 from swarm_tui.swarm.claims import Claims
 from swarm_tui.swarm.votes import Votes
+from swarm_tui.work.items import Attempt, Item
 
 CUT_SHORT: tuple[StoppedBy, ...] = ("user", "budget", "error", "members")
 _ON_THE_BOARD = (
@@ -20,6 +23,8 @@ _ON_THE_BOARD = (
 @dataclass
 class SwarmState:
     plan: SwarmPlan
+    name: str
+    """Its team, such as `swarm-1`."""
     started_at: float
     board: Board = field(default_factory=Board)
     claims: Claims = field(init=False)
@@ -30,13 +35,31 @@ class SwarmState:
     in_turn: set[str] = field(default_factory=set)
     played: set[str] = field(default_factory=set)
     """Members whose turn in this round is over."""
-    greeted: set[str] = field(default_factory=set)
+    ran_dry: set[str] = field(default_factory=set)
+    """Those of them that had no key left to take. They get another turn if one comes free."""
+    briefed: set[str] = field(default_factory=set)
+    """Members that have been told the goal."""
     turn_posts: dict[str, list[Post]] = field(default_factory=dict)
     seen: Counter[str] = field(default_factory=Counter)
+    heard: Counter[str] = field(default_factory=Counter)
+    unheard_verdicts: dict[str, list[Attempt]] = field(default_factory=dict)
+    carried: dict[str, Attempt] = field(default_factory=dict)
+    """For a key that its holder has kept, the attempt whose changes the next one goes on with."""
+    unbriefed_retries: set[str] = field(default_factory=set)
+    results: dict[str, str] = field(default_factory=dict)
+    """The id of the last result posted for each key."""
+    keys_left_behind: Counter[str] = field(default_factory=Counter)
+    """How many keys each member is through with, done or not."""
+    good_turns: Counter[str] = field(default_factory=Counter)
     finished: Counter[str] = field(default_factory=Counter)
     failures: Counter[str] = field(default_factory=Counter)
     """Failed turns in a row."""
     out: dict[str, str] = field(default_factory=dict)
+    errors: dict[str, str] = field(default_factory=dict)
+    """The fault of its model, for each member that one has put out."""
+    is_ready: bool = False
+    rechecked: str | None = None
+    """The last commit on which all the done keys' checks were run."""
     last_turn: dict[str, ev.TurnPlayed] = field(default_factory=dict)
     answers: dict[str, list[str]] = field(default_factory=dict)
     """What each member said in words, outside the board."""
@@ -66,44 +89,116 @@ class SwarmState:
         return self.votes.winner(len(self.plan.on_board), self.plan.until)
 
     def unseen_by(self, member: str) -> list[Post]:
-        fresh = self.board.posts[self.seen[member] :]
+        posts, heard = self.board.posts, self.heard[member]
+        positions = range(self.seen[member], len(posts))
+        return self._for(
+            member, (posts[n] for n in positions if n >= heard or not is_talk(posts[n]))
+        )
+
+    def talk_for(self, member: str, start: int) -> list[Post]:
+        """The tells and asks from this place on the board onwards."""
+        talk = self.board.talk
+        return self._for(member, (self.board.posts[n] for n in talk[bisect_left(talk, start) :]))
+
+    def _for(self, member: str, posts: Iterable[Post]) -> list[Post]:
         sealed = self.is_sealed
-        return [p for p in fresh if p.sender != member and can_read(member, p, is_sealed=sealed)]
+        return [p for p in posts if p.sender != member and can_read(member, p, is_sealed=sealed)]
+
+    def offer_to(self, member: str) -> str | None:
+        """Its next key. One that it has failed at is left for any other member that might do better."""
+        for key in self.claims.free:
+            tried = self.claims.tried_by.get(key, ())
+            if member not in tried:
+                return key
+            others = (other for other in self.plan.on_board if other not in tried)
+            if not any(map(self._takes_keys, others)):
+                return key
+        return None
+
+    def has_keys_to_work_on(self, member: str) -> bool:
+        return bool(self.claims.held_by(member)) or self.offer_to(member) is not None
+
+    def _takes_keys(self, member: str) -> bool:
+        return member not in self.out and (member not in self.played or member in self.ran_dry)
+
+    def item_id(self, key: str) -> str:
+        return f"{self.name}/key/{key}"
+
+    def apply_attempt(self, event: ev.AttemptSubmitted | ev.AttemptEnded, attempt: Attempt) -> None:
+        key, member, claims = attempt.key, attempt.member, self.claims
+        if isinstance(event, ev.AttemptEnded):
+            was_judged = attempt.is_submitted and (attempt.paths or attempt.evidence)
+            if was_judged or event.verdict == "gave-up":
+                self.history.append(event)
+        if key is None:
+            return
+        if isinstance(event, ev.AttemptSubmitted):
+            claims.checking.add(key)
+            return
+        if attempt.is_submitted:
+            self.unheard_verdicts.setdefault(member, []).append(attempt)
+        if claims.holders.get(key) != member:
+            return
+        claims.checking.discard(key)
+        if event.verdict == "landed":
+            self.board.mark_finished(self.results[key], key)
+            self._finish(member, key)
+        elif event.verdict == "stopped" or attempt.item.stays_with_author(event.verdict):
+            self.carried[key] = attempt
+        else:
+            self.keys_left_behind[member] += 1
+            claims.miss(member, key, is_last_try=attempt.item.is_out_of_tries)
+
+    def reopen_key(self, item: Item, failure: Evidence) -> None:
+        key = item.about.key or ""
+        item.reopen(failure)
+        self.finished[self.claims.done[key]] -= 1
+        self.claims.miss(self.claims.done[key], key, is_last_try=item.is_out_of_tries)
 
     def apply(self, event: ev.SwarmEvent, agents: Agents) -> None:
-        if isinstance(event, _ON_THE_BOARD | ev.RoundStarted | ev.RoundEnded):
+        if isinstance(event, _ON_THE_BOARD | ev.RoundStarted | ev.RoundEnded | ev.KeysRechecked):
             self.history.append(event)
         match event:
             case ev.Posted(post=post):
                 self._add(post)
             case ev.KeyTaken():
                 self.claims.take(event.member, event.key)
+                self.carried.pop(event.key, None)
+                if event.key in self.claims.tried_by:
+                    self.unbriefed_retries.add(event.key)
             case ev.KeyReleased():
                 self.claims.release(event.key)
+                self.played.add(event.member)
+            case ev.VerdictsHeard():
+                self.unheard_verdicts.pop(event.member, None)
+            case ev.RetryBriefed():
+                self.unbriefed_retries.discard(event.key)
+            case ev.SwarmReady():
+                self.is_ready = True
+            case ev.KeysRechecked():
+                self.rechecked = event.commit
+            case ev.PostsHeard():
+                self.heard[event.member] = event.count
             case ev.PostsSeen():
                 self.seen[event.member] = event.count
             case ev.HandedOut(member=member):
                 self.turns += 1
                 self.in_turn.add(member)
-                self.greeted.add(member)
+                self.briefed.add(member)
                 self.played.discard(member)
+                self.ran_dry.discard(member)
                 self.turn_posts[member] = []
-            case ev.TurnPlayed(member=member):
-                self.in_turn.discard(member)
-                self.played.add(member)
-                self.last_turn[member] = event
-                self.failures[member] = 0 if event.ending == "done" else self.failures[member] + 1
-                if event.ending == "done":
-                    agents[member].set_status("waiting", event.at)
-                    said = self.answers.setdefault(member, [])
-                    if event.text.strip() and event.text not in said:
-                        said.append(event.text)
+            case ev.TurnPlayed():
+                self._end_turn(event, agents)
             case ev.MemberLeft():
                 self._remove(event.member, event.why)
+                if event.error:
+                    self.errors[event.member] = event.error
                 status: Status = "stopped" if event.why == "stopped" else "failed"
                 agents[event.member].set_status(status, event.at)
             case ev.MemberRejoined(member=member):
                 del self.out[member]
+                self.errors.pop(member, None)
                 self.failures[member] = 0
                 self.played.discard(member)
                 agents[member].set_status("pending", event.at)
@@ -115,16 +210,39 @@ class SwarmState:
             case ev.SwarmEnded():
                 self._end(event, agents)
             case ev.SwarmReopened():
-                self.ended, self.started_at = None, event.at
+                self.ended, self.started_at, self.is_ready = None, event.at, False
 
     def _add(self, post: Post) -> None:
         self.board.add(post)
         self.turn_posts.setdefault(post.sender, []).append(post)
-        self.finished[post.sender] += len(post.finishes)
+        if post.kind == "result" and post.key:
+            self.results[post.key] = post.id
         for key in post.finishes:
-            self.claims.finish(post.sender, key)
+            self.results[key] = post.id
+            self._finish(post.sender, key)
         if post.vote is not None:
             self.votes.cast(post.sender, post.vote)
+
+    def _finish(self, member: str, key: str) -> None:
+        self.finished[member] += 1
+        self.keys_left_behind[member] += 1
+        self.claims.finish(member, key)
+
+    def _end_turn(self, event: ev.TurnPlayed, agents: Agents) -> None:
+        member, is_done = event.member, event.ending == "done"
+        has_released_a_key = member in self.played
+        if is_done and not has_released_a_key and not self.has_keys_to_work_on(member):
+            self.ran_dry.add(member)
+        self.in_turn.discard(member)
+        self.played.add(member)
+        self.last_turn[member] = event
+        self.failures[member] = 0 if is_done else self.failures[member] + 1
+        agents[member].set_status("waiting" if is_done else "failed", event.at)
+        if is_done:
+            self.good_turns[member] += 1
+            said = self.answers.setdefault(member, [])
+            if event.text.strip() and event.text not in said:
+                said.append(event.text)
 
     def _remove(self, member: str, why: str) -> None:
         self.out[member] = why

@@ -1,10 +1,12 @@
 """The board tools. They are flat, because small models fail at one tool with an action field."""
 
+from functools import partial
+
 from swarm_tui.errors import Refusal
 from swarm_tui.records import PostKind
 from swarm_tui.swarm.acts import Acts
 from swarm_tui.swarm.handout import news, standing
-from swarm_tui.text import some_of
+from swarm_tui.swarm.key_work import KeyWork
 from swarm_tui.tools.protocol import Arguments, Tool, ToolContext, ToolOutput, tool
 
 
@@ -29,7 +31,11 @@ class BoardVote(Arguments):
     reason: str = ""
 
 
-def board_tools(acts: Acts) -> list[Tool]:
+class Check(Arguments):
+    key: str | None = None
+
+
+def board_tools(acts: Acts, keys: KeyWork) -> list[Tool]:
     state, plan = acts.state, acts.state.plan
 
     def member_of(context: ToolContext) -> str:
@@ -38,21 +44,19 @@ def board_tools(acts: Acts) -> list[Tool]:
         return context.agent
 
     async def post(arguments: BoardPost, context: ToolContext) -> ToolOutput:
-        """to: a member, privately. re: a post id."""
-        member = member_of(context)
-        made = acts.post(
-            member,
+        """result reports work done, and failed gives it up. to: a member, privately. re: a post id."""
+        draft = acts.draft(
+            member_of(context),
             arguments.kind,
             arguments.text,
             to=arguments.to,
             re=arguments.re,
             key=arguments.key,
         )
-        remark = ""
-        if made.finishes:
-            acts.deal(member)
-            remark = f"Done: {some_of(made.finishes)}. {standing(state, member)}"
-        elif made.vote is not None:
+        if plan.has_claims and draft.kind in ("result", "failed"):
+            return await keys.report(draft)
+        made, remark = acts.add(draft), ""
+        if made.vote is not None:
             remark = _counted(made.vote)
         elif plan.has_vote and (made.kind == "result" or "vote:" in made.text.lower()):
             remark = "It does not count as a vote. Use board_vote."
@@ -76,19 +80,30 @@ def board_tools(acts: Acts) -> list[Tool]:
 
     async def release(arguments: BoardRelease, context: ToolContext) -> ToolOutput:
         """Give a key back."""
-        return ToolOutput(f"Released {acts.release(member_of(context), arguments.key)}")
+        return ToolOutput(await keys.release(member_of(context), arguments.key))
 
     async def vote(arguments: BoardVote, context: ToolContext) -> ToolOutput:
         """Cast your vote, with your argument for it."""
         made = acts.vote(member_of(context), arguments.answer, arguments.reason)
         return ToolOutput(f"Posted {made.id}. {_counted(made.vote)}")
 
-    tools = [tool("board_post", post), tool("board_read", read)]
+    on_board = partial(tool, uses_files=False)
+    tools = [on_board("board_post", post), on_board("board_read", read)]
     if plan.has_claims and not plan.deal:
-        tools += [tool("board_take", take), tool("board_release", release)]
+        tools += [on_board("board_take", take), on_board("board_release", release)]
     if plan.has_vote:
-        tools.append(tool("board_vote", vote))
+        tools.append(on_board("board_vote", vote))
     return tools
+
+
+def check_tool(keys: KeyWork) -> Tool:
+    async def check(arguments: Check, context: ToolContext) -> ToolOutput:
+        """Run your key's check and then the gate, on your changes merged with the trunk. It submits
+        nothing and uses no try. `key` is needed only if you hold several.
+        """
+        return await keys.try_out(context.agent, arguments.key)
+
+    return tool("check", check, uses_files=False)
 
 
 def _counted(vote: str | None) -> str:

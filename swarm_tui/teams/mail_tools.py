@@ -1,7 +1,5 @@
 """`swarm_send` and `swarm_inbox`, which members have as well as the orchestrator."""
 
-from collections.abc import Callable
-
 from swarm_tui import wire_json
 from swarm_tui.agents.state import Agents
 from swarm_tui.errors import Refusal
@@ -31,14 +29,13 @@ class ReadInbox(Arguments):
     team: str | None = None
 
 
-def mail_tools(mailroom: Mailroom, agents: Agents, on_sent: Callable[[], None]) -> list[Tool]:
+def mail_tools(mailroom: Mailroom, agents: Agents) -> list[Tool]:
     # A member's id is unique in its session, so `team` is never needed to find it.
     async def send(arguments: Send, context: ToolContext) -> ToolOutput:
         """Mail a member, by id, or the orchestrator. Set type to question if you need its answer."""
         to = mailroom.addressee(arguments.to)
         team = agents[to].team or agents[context.agent].team or "default"
         mailroom.send(context.agent, to, team, arguments.subject, arguments.body, arguments.type)
-        on_sent()
         if (task := mailroom.state.latest.get(to)) and task.status in FINAL:
             return ToolOutput(
                 f"Stored, but {to} is {task.status} and will not read it unless continued."
@@ -61,4 +58,7 @@ def mail_tools(mailroom: Mailroom, agents: Agents, on_sent: Callable[[], None]) 
         )
         return ToolOutput(wire_json.encode(mails).decode() + note)
 
-    return [tool("swarm_send", send), tool("swarm_inbox", inbox)]
+    return [
+        tool("swarm_send", send, uses_files=False),
+        tool("swarm_inbox", inbox, uses_files=False),
+    ]

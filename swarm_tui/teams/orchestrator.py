@@ -22,7 +22,8 @@ ORCHESTRATOR_TYPE = AgentType(
     "Do small jobs yourself. For work that splits into independent parts, load the team tools with "
     "tool_search and spawn a member for each part. Members cost money and know nothing of this "
     "conversation, so use few and brief each one fully. Collect their results; do not poll. A "
-    "member's changes stay in its own copy until they are applied.",
+    "member works in its own copy. When it finishes, its changes land on the trunk, which later "
+    "members start from. They reach the user's files only when they are applied.",
     tools=READING_TOOLS + WRITING_TOOLS,
 )
 
@@ -77,15 +78,15 @@ class Orchestrator(Role):
         ended = (task.status != "stopped" for task in self._state.uncollected.values())
         return any(ended) or bool(self._state.undelivered(ORCHESTRATOR))
 
-    def before_call(self) -> None:
+    async def before_call(self) -> None:
         self._teams.mailroom.deliver(ORCHESTRATOR)
 
-    def before_ending(self) -> None:
+    async def before_ending(self) -> None:
         if self.has_news:
             self.hand_over_news()
 
     def hand_over_news(self) -> None:
-        self.before_call()
+        self._teams.mailroom.deliver(ORCHESTRATOR)
         if tasks := sorted(self._state.uncollected.values(), key=lambda task: task.created_at):
             text = f"These tasks have ended:\n\n{results_text(tasks)}"
             self._runtime.log.emit(ev.Told(ORCHESTRATOR, text, "engine"))

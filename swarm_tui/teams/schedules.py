@@ -14,6 +14,7 @@ from swarm_tui.tools.protocol import Arguments
 
 SHORTEST_INTERVAL = 1
 MAX_JOBS = 20
+WAIT_SECONDS = 60
 
 
 class NewJob(Arguments):
@@ -88,6 +89,12 @@ class Schedules:
             f"next {due:%Y-%m-%d %H:%M:%S}. {one_line(schedule.task, 120)}"
         )
 
+    def has_run_coming(self) -> bool:
+        """With no UI, a job that is due soon is waited for, unless it would never let us return."""
+        soon = self.clock.now() + WAIT_SECONDS
+        is_coming = (job.schedule.max_runs and job.due < soon for job in self._jobs.values())
+        return not self.repeats_endlessly and any(is_coming)
+
     def start(self) -> None:
         self.pause()
         if self._jobs:
@@ -103,14 +110,15 @@ class Schedules:
             await self.clock.sleep_until(job.due)
             if job.schedule.id in self._jobs:
                 self._fire(job)
-                self._teams.runtime.on_rest()
+                self._teams.work.scheduler.advance()
 
     def _may_run(self, job: Job) -> bool:
         return self.repeats_endlessly or bool(job.schedule.max_runs) or not job.runs
 
     def _fire(self, job: Job) -> None:
         schedule = job.schedule
-        runs = not (job.recent and job.recent[-1].ended_at is None)
+        is_still_going = job.recent and job.recent[-1].ended_at is None
+        runs = not (is_still_going or self._teams.work.scheduler.halted())
         try:
             if runs:
                 self._teams.spawn(schedule.agent_type, schedule.task, schedule.team, schedule.id)

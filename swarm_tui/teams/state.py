@@ -24,6 +24,7 @@ class Task:
     description: str
     origin: str
     created_at: float
+    follows: str | None = None
     status: TaskStatus = "pending"
     result: str = ""
     relaunches: int = 0
@@ -57,6 +58,8 @@ class TeamsState:
     unfinished: dict[str, Task] = field(default_factory=dict)
     """Oldest first, which makes this the queue."""
     uncollected: dict[str, Task] = field(default_factory=dict)
+    unreported_steps: dict[str, Task] = field(default_factory=dict)
+    """Steps whose task has ended, and that are not in the chat yet."""
     latest: dict[str, Task] = field(default_factory=dict)
     """Each member's last task."""
     inboxes: dict[str, Inbox] = field(default_factory=dict)
@@ -106,6 +109,7 @@ class TeamsState:
             event.description,
             event.origin,
             event.at,
+            event.follows,
         )
         self.tasks[task.id] = self.unfinished[task.id] = self.latest[task.member] = task
         self.spawns += task.origin == "spawn"
@@ -130,5 +134,7 @@ class TeamsState:
             task.result, task.ended_at = event.result, event.at
             del self.unfinished[task.id]
             agents[task.member].set_status(event.status, event.at)
+            if task.origin == "step":
+                self.unreported_steps[task.id] = task
             if task.origin not in USERS_OWN and event.status != "handed-off":
                 self.uncollected[task.id] = task

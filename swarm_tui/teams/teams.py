@@ -3,10 +3,8 @@
 from collections.abc import Sequence
 
 from swarm_tui import events as ev
-from swarm_tui.agents.review import Review
 from swarm_tui.agents.role import Role
 from swarm_tui.agents.roster import slug
-from swarm_tui.agents.runtime import Runtime
 from swarm_tui.errors import Refusal, UsageError, did_you_mean
 from swarm_tui.records import ORCHESTRATOR
 from swarm_tui.teams.mail import Mailroom
@@ -15,6 +13,12 @@ from swarm_tui.teams.queue import TaskQueue
 from swarm_tui.teams.state import USERS_OWN, Task, TeamsState
 from swarm_tui.text import clip_middle, some_of
 from swarm_tui.tools.protocol import MAX_OUTPUT_CHARS, Tool
+from swarm_tui.work.attempts import Work
+from swarm_tui.work.feedback import markers_note
+from swarm_tui.work.items import Attempt
+from swarm_tui.work.review import Review
+from swarm_tui.work.selection import named_attempts, selection_of
+from swarm_tui.workspace.root import Root
 
 DEFAULT_TEAM = "default"
 GO_ON = "You were stopped. Go on from where you were."
@@ -34,21 +38,26 @@ class Specialist(Role):
     async def tools(self) -> Sequence[Tool]:
         return self._teams.mail_tools
 
-    def before_call(self) -> None:
+    async def root(self) -> Root | None:
+        return await self._teams.work.places.root_for(self._member)
+
+    async def before_call(self) -> None:
+        await self.root()
+        self._teams.mailroom.deliver(self._member)
+
+    async def before_ending(self) -> None:
         self._teams.mailroom.deliver(self._member)
 
 
 class Teams:
-    def __init__(self, runtime: Runtime, state: TeamsState) -> None:
-        self.runtime = runtime
+    def __init__(self, work: Work, review: Review, state: TeamsState) -> None:
+        self.work = work
+        self.review = review
+        self.runtime = work.runtime
         self.state = state
-        self.mailroom = Mailroom(state, runtime.log)
-        self.queue = TaskQueue(runtime, state, lambda member: Specialist(self, member))
-        self.mail_tools = mail_tools(self.mailroom, runtime.agents, self._mail_sent)
-
-    def _mail_sent(self) -> None:
-        self.queue.wake_waiters()
-        self.runtime.on_rest()
+        self.mailroom = Mailroom(state, work.runtime.log)
+        self.queue = TaskQueue(work, state, lambda member: Specialist(self, member))
+        self.mail_tools = mail_tools(self.mailroom, work.runtime.agents)
 
     def task(self, given: str) -> Task:
         name = given.strip().lower()
@@ -78,10 +87,9 @@ class Teams:
         return self._brief(member, text, origin, description)
 
     async def hand_off(self, old: Task, agent_type: str, note: str) -> Task:
-        before = self.runtime.agents[old.member]
-        changes = await Review(self.runtime).changes(old.member)
+        patch = await self._patch_of(old)
         label = f"{old.description} (from {old.member})"
-        member = self._recruit(agent_type, old.team, label, "spawn", before.worktree)
+        member = self._recruit(agent_type, old.team, label, "spawn")
         if note:
             self.mailroom.send(
                 ORCHESTRATOR, member, old.team, f"Handoff of {old.id}", note, "handoff"
@@ -90,12 +98,44 @@ class Teams:
         parts = [
             f"You take over {old.id} from {old.member}. Its task was:\n{old.text}",
             f"It ended as {old.status}:\n{clip_middle(old.result, MAX_OUTPUT_CHARS)}",
-            *(
-                f"Its changes, which you see:\n{clip_middle(c.patch, MAX_OUTPUT_CHARS)}"
-                for c in changes
-            ),
         ]
-        return self._brief(member, "\n\n".join(parts), "spawn", label)
+        if patch:
+            parts.append(f"Its changes, which you see:\n{clip_middle(patch, MAX_OUTPUT_CHARS)}")
+        return self._brief(member, "\n\n".join(parts), "spawn", label, self.queue.last_attempt(old))
+
+    async def send_back_conflicts(self, origin: str) -> str:
+        """Have authors merge landed work with the user's newer edits. Returns a sentence on who will."""
+        state = self.work.state
+        at_work = {task.member for task in self.state.unfinished.values()}
+        if busy := sorted({a.member for a in state.unapplied_on_trunk()} & at_work):
+            raise UsageError(f"It can go back to its author once {some_of(busy)} has finished.")
+        tasks = []
+        for name, conflicts in (await self.work.trunk.take_off_conflicts()).items():
+            task = self._send_back(state.attempts[name], conflicts, origin)
+            tasks.append(f"{task.member} as {task.id}")
+        return (
+            f"It has gone back to {some_of(tasks)}, to be merged with those edits." if tasks else ""
+        )
+
+    def _send_back(self, attempt: Attempt, conflicts: Sequence[str], origin: str) -> Task:
+        subject = attempt.key or attempt.item.about.title
+        text = (
+            f"Your work on this had landed: {subject}\nThe user has since edited the same lines, and "
+            f"their edits are on the trunk now. {markers_note(conflicts)} Then end your turn, which "
+            "submits it. There is no board for this."
+        )
+        return self.queue.add(
+            attempt.member, text, origin, f"Merge with newer edits: {subject}", attempt.id
+        )
+
+    async def _patch_of(self, task: Task) -> str:
+        state = self.work.state
+        attempts = named_attempts(state, task.id)
+        for attempt in attempts:
+            await self.work.places.save(attempt, keeps_copy=True)
+        selection = selection_of(state, [a for a in attempts if not a.is_taken_over])
+        shown = await self.review.show(selection) if selection.pieces else []
+        return "\n".join(commit.patch for commit in shown)
 
     def follow_up(self, member: str, text: str | None = None) -> None:
         """Steer a member. One that has finished or was stopped gets a new task."""
@@ -112,11 +152,23 @@ class Teams:
         )
         if last and last.status != "done" and last.id in self.state.uncollected:
             self.runtime.log.emit(ev.ResultsCollected((last.id,)))
-        self.queue.add(member, text or (last.text if last else GO_ON), origin)
+        follows = self.queue.last_attempt(last) if last and last.status != "handed-off" else None
+        self.queue.add(member, text or (last.text if last else GO_ON), origin, follows=follows)
 
-    def _recruit(
-        self, agent_type: str, team: str, label: str, origin: str, worktree: str | None = None
-    ) -> str:
+    def go_on(self, members: Sequence[str]) -> None:
+        """Continue those of these members that were stopped or have failed."""
+        continued = []
+        for member in members:
+            if self.runtime.agents[member].status in ("stopped", "failed"):
+                self.follow_up(member)
+                task = self.state.latest[member]
+                if task.origin == "continue":
+                    continued.append(f"{member} as {task.id}")
+        if continued:
+            text = f"The user has continued {', '.join(continued)}. Do not spawn them again."
+            self.runtime.tell(ORCHESTRATOR, text)
+
+    def _recruit(self, agent_type: str, team: str, label: str, origin: str) -> str:
         runtime = self.runtime
         runtime.require_swarms()
         definition = runtime.roster.get(agent_type)
@@ -125,13 +177,13 @@ class Teams:
                 f"This session has had its {cap} spawns. Finish with what you have, and tell the "
                 "user, who can raise limits.spawns."
             )
-        return runtime.create_member(
-            definition, runtime.model_for(definition), team, label, worktree
-        )
+        return runtime.create_member(definition, runtime.model_for(definition), team, label)
 
-    def _brief(self, member: str, text: str, origin: str, description: str) -> Task:
+    def _brief(
+        self, member: str, text: str, origin: str, description: str, follows: str | None = None
+    ) -> Task:
         team = self.runtime.agents[member].team
         self.runtime.log.emit(
             ev.Told(member, f"{text}\n\nYou are {member}, in team {team}.", "task")
         )
-        return self.queue.add(member, text, origin, description)
+        return self.queue.add(member, text, origin, description, follows)

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from swarm_tui import events as ev
-from swarm_tui.agents.review import Review
 from swarm_tui.errors import Refusal
 from swarm_tui.records import ORCHESTRATOR
 from swarm_tui.teams.clock import parse_duration
@@ -16,6 +15,7 @@ from swarm_tui.teams.state import Task
 from swarm_tui.teams.teams import Teams
 from swarm_tui.text import one_line, some_of
 from swarm_tui.tools.protocol import Arguments, Tool, ToolContext, ToolOutput, tool
+from swarm_tui.work.review import EditsConflict
 from swarm_tui.workspace.permissions import Action
 
 COORDINATION = ("swarm_send", "swarm_status", "swarm_inbox", "swarm_collect")
@@ -81,6 +81,7 @@ class TeamTools:
         task = self.teams.spawn(
             arguments.agent_type, arguments.task, arguments.team, "spawn", arguments.description
         )
+        self.teams.work.scheduler.advance()
         return ToolOutput(_started(task), made_progress=True)
 
     async def status(self, arguments: Status, context: ToolContext) -> ToolOutput:
@@ -103,11 +104,11 @@ class TeamTools:
 
         def is_called_away() -> bool:
             is_asked = any(m.type == "question" for m in teams.state.undelivered(ORCHESTRATOR))
-            return is_asked or any(told.source == "user" for told in orchestrator.queued)
+            return is_asked or orchestrator.is_steered
 
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                await teams.queue.until(
+                await teams.work.scheduler.until(
                     lambda: is_called_away() or all(t.ended_at for t in awaited)
                 )
         tasks = teams.tasks_of(arguments.team)
@@ -135,6 +136,7 @@ class TeamTools:
         if old.status == "handed-off":
             raise Refusal(f"{old.id} was already handed off. {old.result}")
         task = await self.teams.hand_off(old, arguments.to_agent_type, arguments.note)
+        self.teams.work.scheduler.advance()
         return ToolOutput(f"{_started(task)} It takes over {old.id}.", made_progress=True)
 
     async def schedule(self, arguments: Manage, context: ToolContext) -> ToolOutput:
@@ -151,16 +153,25 @@ class TeamTools:
         """Stop a task at once. Its work so far is kept."""
         task = self.teams.task(arguments.task_id)
         self.teams.queue.stop(task, "The orchestrator stopped it.")
+        self.teams.work.scheduler.advance()
         return ToolOutput(f"{task.id} is {task.status}.")
 
     async def apply(self, arguments: OneTask, context: ToolContext) -> ToolOutput:
         """Apply a task's changes to the user's files: all, or none if they conflict."""
-        task, review = self.teams.task(arguments.task_id), Review(self.teams.runtime)
-        for changes in await review.changes(task.member):
-            title = f"apply the changes of {changes.name}"
-            await context.permit(Action("swarm_apply", "edit", title, changes.patch))
-        (outcome,) = await review.apply(task.member)
-        return ToolOutput(outcome.text, is_error=not outcome.ok, made_progress=outcome.ok)
+        task, review = self.teams.task(arguments.task_id), self.teams.review
+        if not task.ended_at:
+            raise Refusal(
+                f"{task.member} is still at work on {task.id}. Collect it first, or stop it."
+            )
+        selection = await review.select([task.id])
+        patch = "\n".join(commit.patch for commit in await review.show(selection))
+        title = f"apply the changes of {selection.authors}"
+        await context.permit(Action("swarm_apply", "edit", title, patch))
+        try:
+            return ToolOutput(await review.apply(selection), made_progress=True)
+        except EditsConflict as conflict:
+            sent = await self.teams.send_back_conflicts("continue")
+            return ToolOutput(f"{conflict} {sent}".strip(), is_error=True)
 
     def _mark_collected(self, tasks: list[Task]) -> None:
         if ids := tuple(task.id for task in tasks if task.id in self.teams.state.uncollected):

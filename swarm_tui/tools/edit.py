@@ -22,8 +22,8 @@ from swarm_tui.tools.read import (
     require_file,
 )
 from swarm_tui.tools.seen import View, recall_view, remember_view
+from swarm_tui.workspace.copies import note_written
 from swarm_tui.workspace.permissions import Action
-from swarm_tui.workspace.worktrees import note_written
 
 MAX_UNREAD_CHARS = 2000
 """In a copy, a file this short may be replaced unread, because the result can show all of it."""

@@ -44,6 +44,8 @@ class Tool:
     run: Callable[[dict[str, Any], ToolContext], Awaitable[ToolOutput]]
     concurrent: bool = False
     """It changes nothing, so it may run beside its neighbours in one reply."""
+    uses_files: bool = True
+    """A tool that does not is given the workspace as its root, and no copy is made for it."""
 
 
 class Arguments(msgspec.Struct, forbid_unknown_fields=True):
@@ -54,7 +56,11 @@ A = TypeVar("A", bound=Arguments)
 
 
 def tool(
-    name: str, run: Callable[[A, ToolContext], Awaitable[ToolOutput]], *, concurrent: bool = False
+    name: str,
+    run: Callable[[A, ToolContext], Awaitable[ToolOutput]],
+    *,
+    concurrent: bool = False,
+    uses_files: bool = True,
 ) -> Tool:
     """Make a tool of a function. Its docstring and first parameter describe it to the model."""
     shape: type[A] = next(iter(get_type_hints(run).values()))
@@ -70,7 +76,7 @@ def tool(
         return await run(parsed, context)
 
     description = " ".join(cleandoc(run.__doc__ or "").split())
-    return Tool(ToolSpec(name, description, parameters), checked, concurrent)
+    return Tool(ToolSpec(name, description, parameters), checked, concurrent, uses_files)
 
 
 def _schema(shape: type[Arguments]) -> dict[str, Any]:

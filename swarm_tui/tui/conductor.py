@@ -15,7 +15,6 @@ from swarm_tui.commands.completion import FileIndex, complete
 from swarm_tui.commands.context import Context
 from swarm_tui.commands.table import COMMANDS, run_line
 from swarm_tui.errors import SwarmError
-from swarm_tui.models.names import Remote
 from swarm_tui.session.session import Session
 from swarm_tui.settings import user_state
 from swarm_tui.teams.clock import Clock
@@ -73,7 +72,7 @@ class Conductor:
         )
         await self.close()
         screen, stage = self._screen, Stage(session, keymap)
-        # A long chat takes a while to lay out, and nothing changes the state until `adopt`.
+        # A long chat takes a while to lay out, and nothing changes the state until `take_up`.
         await asyncio.to_thread(stage.chat_feed.sync)
         view = SessionView(screen, stage, self.open)
         controls = self.controls = Controls(view, self._start, example_commands(self._files.paths))
@@ -88,7 +87,7 @@ class Conductor:
         if farewell:
             view.say(farewell)
         session.subscribe(view.on_event)
-        session.adopt()
+        session.take_up()
         view.frames.now()
         screen.run_worker(self._get_ready(session), group="getting ready", exclusive=True)
 
@@ -98,17 +97,15 @@ class Conductor:
         if is_new:
             model = session.state.orchestrator.model if session.has_model else None
             chat.greet(welcome(model, controls.examples))
-        if names := session.opened.loaded.untrusted_names:
+        if names := session.config.untrusted_names:
             text = f"This workspace is not trusted, so its config does not set {names}. /trust shows them."
             chat.add(plain(text, "warning", "! "), reveal=False)
         view.mention_changes()
 
     async def _get_ready(self, session: Session) -> None:
         """Load what the first reply needs while the user is still typing."""
-        model = session.state.orchestrator.model
         try:
-            if session.has_model and isinstance(session.runtime.models.check(model), Remote):
-                await session.runtime.models.get(model)
+            await session.load_model()
         except SwarmError as error:
             assert self.controls
             self.controls.view.complain(str(error))
@@ -152,7 +149,7 @@ class Conductor:
         assert self.controls
         if typed and self._history[-1:] != [typed]:
             self._screen.prompt.past.append(typed)
-            self._history.append(self.controls.view.session.log.mask(typed))
+            self._history.append(self.controls.view.session.mask(typed))
         self._screen.run_worker(self._run(line, typed))
 
     async def _run(self, line: str, typed: str) -> None:
@@ -166,7 +163,7 @@ class Conductor:
         except (SwarmError, OSError) as error:
             view.complain(str(error), typed)
         except Exception as error:  # A fault in one command must not end everybody's work.
-            view.complain(f"Internal error: {error!r}", typed)
+            view.complain(view.session.describe_fault(error), typed)
         if self.controls:
             self.controls.view.frames.now()
 
@@ -180,10 +177,10 @@ class Conductor:
             state.teams.unfinished
             or state.teams.jobs
             or state.owes_answer
-            or session.swarms.running
+            or (state.swarm and not state.swarm.ended)
         )
         left = (["unfinished work"] if is_unfinished else []) + (
-            ["unapplied changes"] if session.runtime.worktrees.names() else []
+            ["unapplied changes"] if state.work.outstanding() else []
         )
         return (
             f"A session has {' and '.join(left)}. To reopen it: swarm-tui --resume {session.id}"
@@ -204,7 +201,7 @@ class Conductor:
     async def close(self) -> None:
         if self.controls:
             view = self.controls.view
-            view.session.log.listeners.clear()
+            view.session.unsubscribe(view.on_event)
             view.frames.cancel()
             await view.session.close()
             with suppress(SwarmError):

@@ -147,7 +147,7 @@ class Controls:
         if feed is None:
             self._stage.bring_questions_back()
         elif self._answered_at - last > SECONDS_TO_NOTICE:
-            self._session.runtime.approvals.answer(feed.question.id, answer)
+            self._session.answer(feed.question.id, answer)
 
     def _begin_find(self) -> None:
         if not self._prompt.text.startswith("/find"):

@@ -177,7 +177,7 @@ class Stage(Vertical):
         self.board.is_focused = self.board.display and not self.board.is_focused
 
     def put_questions_away(self) -> None:
-        self._put_away = {question.id for question in self.session.runtime.approvals.questions}
+        self._put_away = {question.id for question in self.session.questions}
 
     def bring_questions_back(self) -> None:
         self._put_away.clear()
@@ -213,7 +213,7 @@ class Stage(Vertical):
         if not (
             isinstance(feed, BoardFeed) and feed.swarm is swarm and feed.only == self._board_filter
         ):
-            feed = BoardFeed(swarm, state.agents, self._board_filter)
+            feed = BoardFeed(swarm, state.work, state.agents, self._board_filter)
         feed.is_compact = self.screen.size.height < LOW_SCREEN
         is_narrow = width < ROOM_FOR_BOARD_BESIDE_PANES
         is_current = not swarm.ended or (not is_narrow and state.run and state.run.kind == "swarm")
@@ -226,7 +226,7 @@ class Stage(Vertical):
             self.board.feed = feed
 
     def _redraw_question(self) -> None:
-        waiting = self.session.runtime.approvals.questions
+        waiting = self.session.questions
         self._put_away &= {question.id for question in waiting}
         if len(self._put_away) == len(waiting):
             self.question.fit_height(0)

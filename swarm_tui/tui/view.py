@@ -11,11 +11,13 @@ from swarm_tui.text import one_line, printable, some_of
 from swarm_tui.tui import frames
 from swarm_tui.tui.chooser import Chooser
 from swarm_tui.tui.drawing import blocks
-from swarm_tui.tui.feeds.pages import ChangesFeed, Page
+from swarm_tui.tui.feeds.changes import ChangesFeed
+from swarm_tui.tui.feeds.pages import Page
 from swarm_tui.tui.hints import hints, placeholder
 from swarm_tui.tui.screen import MainScreen
 from swarm_tui.tui.stage import Stage
-from swarm_tui.workspace.worktrees import Changes
+from swarm_tui.work.review import ShownCommit
+from swarm_tui.work.selection import Selection
 
 BELL_AFTER_SECONDS = 1
 
@@ -31,19 +33,19 @@ class SessionView:
         self.last_line = ""
         self._switch = switch
         self._busy_since: float | None = None
-        self._known_changes: list[str] = []
+        self._known_changes: set[str] = set()
 
     def on_event(self, event: ev.Event) -> None:
         if isinstance(event, ev.Streamed | ev.ToolProgressed):
             is_in_view = self.stage.shows_stream_of(event.agent)
             self.frames.request(frames.STREAM_IN_VIEW if is_in_view else frames.STREAM_ON_CARD)
             return
+        if isinstance(event, ev.CheckProgressed):
+            self.frames.request(frames.STREAM_IN_VIEW)
+            return
         self.frames.request(frames.URGENT)
         self._busy_since = self._busy_since or (monotonic() if self.session.is_busy else None)
-        if (
-            isinstance(event, ev.QuestionAsked)
-            and len(self.session.runtime.approvals.questions) == 1
-        ):
+        if isinstance(event, ev.QuestionAsked) and len(self.session.questions) == 1:
             self._ring()
         elif isinstance(event, ev.SwarmEnded) and event.error and not self.screen.prompt.text:
             self.complain(
@@ -60,7 +62,7 @@ class SessionView:
             self._come_to_rest(monotonic() - self._busy_since)
         self.stage.redraw()
         screen.message_line.progress = (progress.label, progress.fraction) if progress else None
-        screen.message_line.alarm = session.log.failure or ""
+        screen.message_line.alarm = session.storage_problem or ""
         screen.message_line.update()
         screen.footer.hints = list(
             hints(self.stage, is_prompt_covered=bool(screen.prompt.suggestions.options))
@@ -77,16 +79,14 @@ class SessionView:
         self.mention_changes()
 
     def mention_changes(self) -> None:
-        if self.session.runtime.worktrees.names():
-            self.stage.run_worker(self._mention_changes(), exclusive=True, exit_on_error=False)
-
-    async def _mention_changes(self) -> None:
-        names = [changes.name for changes in await self.session.review.changes()]
-        if set(names) - set(self._known_changes):
-            text = f"The changes of {some_of(names)} are not in your files yet. See /diff, then /apply."
+        work = self.session.state.work
+        outstanding = {attempt.id: attempt for attempt in work.outstanding()}
+        if outstanding.keys() - self._known_changes:
+            authors = some_of({attempt.member: None for attempt in work.unapplied_on_trunk()})
+            landed = f"The changes of {authors} are not in your files yet. See /diff, then /apply or /branch."
+            text = f"{landed if authors else ''} {self.session.changes.note_on_set_aside()}".strip()
             self.stage.chat.feed.add(blocks.plain(text, "warning", "± "), reveal=False)
-            self.frames.now()
-        self._known_changes = names
+        self._known_changes = set(outstanding)
 
     def _ring(self) -> None:
         if self.session.settings.bell:
@@ -96,7 +96,7 @@ class SessionView:
         """The line goes back into the prompt, unless something new has been typed there."""
         if line and not self.screen.prompt.text:
             self.screen.prompt.put(line)
-        self.screen.message_line.error = self.session.log.mask(problem)
+        self.screen.message_line.error = self.session.mask(problem)
 
     # What follows is the `View` of the slash commands.
 
@@ -105,11 +105,9 @@ class SessionView:
         return self.stage.opened_member
 
     @property
-    def member_in_view(self) -> str | None:
+    def shown_changes(self) -> Selection | None:
         feed = self.stage.page_feed
-        if isinstance(feed, ChangesFeed) and len(feed.names) == 1:
-            return feed.names[0]
-        return self.opened_member
+        return feed.selection if isinstance(feed, ChangesFeed) else None
 
     def _print(self, shown: Sequence[blocks.Block]) -> None:
         if not self.opened_member:
@@ -131,8 +129,8 @@ class SessionView:
     def close_page(self) -> None:
         self.stage.close_page()
 
-    def show_changes(self, changes: Sequence[Changes]) -> None:
-        self.stage.open_page(ChangesFeed(changes))
+    def show_changes(self, selection: Selection, commits: Sequence[ShownCommit], note: str) -> None:
+        self.stage.open_page(ChangesFeed(selection, commits, note))
 
     def close_changes(self) -> None:
         if isinstance(self.stage.page_feed, ChangesFeed):

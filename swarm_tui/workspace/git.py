@@ -1,63 +1,109 @@
-"""Running git on repositories of our own, with nothing of the user's config in effect."""
+"""Running git, off the event loop and in a way that a stop can cut short."""
 
+import asyncio
 import os
+import re
+import signal
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+from typing import TypeVar
 
 from swarm_tui.errors import SwarmError
 from swarm_tui.text import one_line
 
+T = TypeVar("T")
 IDENTITY = {
     f"GIT_{role}_{part}": value
     for role in ("AUTHOR", "COMMITTER")
     for part, value in (("NAME", "swarm-tui"), ("EMAIL", "swarm-tui@localhost"))
 }
-_BYTES_AS_THEY_ARE = "* -text -filter -ident -working-tree-encoding !eol !diff\n"
-_NEVER_WORK = (
-    *(".swarm-tui", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"),
-    *(".coverage", ".DS_Store", "node_modules", ".venv"),
-)
+# Threads of its own, so that making many copies does not hold up the file tools.
+_THREADS = ThreadPoolExecutor(4, "git")
 
 
-_BUILD_PRODUCTS = (
-    "target",
-    "build",
-    "dist",
-    "coverage",
-    "htmlcov",
-    ".tox",
-    ".next",
-    ".gradle",
-    ".cache",
-)
+@dataclass
+class _Errand:
+    process: subprocess.Popen[bytes] | None = None
+    is_cancelled: bool = False
+
+    def kill_if_cancelled(self) -> None:
+        if self.is_cancelled and self.process and self.process.returncode is None:
+            with suppress(ProcessLookupError):
+                os.killpg(self.process.pid, signal.SIGKILL)
 
 
-def is_disposable(ignored_path: str) -> bool:
-    parts = ignored_path.split("/")
-    is_cache = any(
-        part in (*_NEVER_WORK, *_BUILD_PRODUCTS) or part.endswith(".egg-info") for part in parts
-    )
-    return is_cache or ignored_path.endswith((".pyc", ".o", ".log"))
+_errand: ContextVar[_Errand] = ContextVar("errand")
+
+
+async def off_loop(work: Callable[[], T]) -> T:
+    """Cancelling kills the git that `work` is running, and returns once `work` has let go."""
+    errand = _Errand()
+
+    def run() -> T:
+        _errand.set(errand)
+        try:
+            return work()
+        except OSError as error:
+            place = f" ({error.filename})" if error.filename else ""
+            raise SwarmError(f"{error.strerror or error}{place}.") from None
+
+    queued = _THREADS.submit(run)
+    running = asyncio.wrap_future(queued)
+    try:
+        return await asyncio.shield(running)
+    except asyncio.CancelledError:
+        errand.is_cancelled = True
+        errand.kill_if_cancelled()
+        queued.cancel()
+        while not running.done():
+            with suppress(Exception, asyncio.CancelledError):
+                await asyncio.shield(running)
+        raise
 
 
 def run_git(
-    folder: Path, *arguments: str, stdin: bytes = b"", env: dict[str, str] | None = None
+    folder: Path, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
 ) -> subprocess.CompletedProcess[bytes]:
+    errand = _errand.get(None) or _Errand()
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     try:
-        return subprocess.run(
+        errand.process = process = subprocess.Popen(
             ["git", "-c", "core.fsmonitor=false", "-c", "core.quotePath=false", *arguments],
             cwd=folder,
-            input=stdin,
-            capture_output=True,
-            env=inherited | {"GIT_OPTIONAL_LOCKS": "0"} | (env or {}),
-            # Ctrl+C in the terminal must not cut an apply in half.
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env={**inherited, "GIT_OPTIONAL_LOCKS": "0", **(env or {})},
+            # Ctrl+C in the terminal is ours to handle, and must not cut git short.
             start_new_session=True,
         )
-    except FileNotFoundError:
+    except FileNotFoundError as error:
+        if error.filename != "git":
+            raise
         raise SwarmError("Members that write need git. Install it and try again.") from None
+    errand.kill_if_cancelled()
+    output, errors = process.communicate(stdin)
+    if errand.is_cancelled:
+        raise SwarmError("git was stopped.")
+    return subprocess.CompletedProcess(arguments, process.returncode, output, errors)
+
+
+def output_of(finished: subprocess.CompletedProcess[bytes]) -> bytes:
+    if finished.returncode:
+        raise SwarmError(f"git failed: {one_line(finished.stderr.decode(errors='replace'), 400)}")
+    return finished.stdout
+
+
+@cache
+def git_version() -> tuple[int, ...]:
+    numbers = re.findall(rb"\d+", run_git(Path("/"), "version").stdout)
+    return tuple(map(int, numbers[:2]))
 
 
 def join_paths(paths: Iterable[str]) -> bytes:
@@ -66,74 +112,3 @@ def join_paths(paths: Iterable[str]) -> bytes:
 
 def split_paths(listed: bytes) -> list[str]:
     return os.fsdecode(listed).split("\0")[:-1]
-
-
-@dataclass(frozen=True)
-class Repository:
-    git_dir: Path
-    tree: Path
-
-    def create(self) -> None:
-        """Made by hand, which is quicker than `git init` and installs no hooks."""
-        for folder in ("objects/info", "refs/heads", "info"):
-            (self.git_dir / folder).mkdir(parents=True, exist_ok=True)
-        (self.git_dir / "HEAD").write_text("ref: refs/heads/main\n")
-        (self.git_dir / "info/attributes").write_text(_BYTES_AS_THEY_ARE)
-        (self.git_dir / "info/exclude").write_text("\n".join(_NEVER_WORK) + "\n")
-
-    def git(self, *arguments: str, stdin: bytes = b"", index: str = "index") -> bytes:
-        env = IDENTITY | {
-            "GIT_DIR": str(self.git_dir),
-            "GIT_WORK_TREE": str(self.tree),
-            "GIT_INDEX_FILE": str(self.git_dir / index),
-            "GIT_CONFIG_GLOBAL": os.devnull,
-            "GIT_CONFIG_NOSYSTEM": "1",
-        }
-        finished = run_git(self.tree, *arguments, stdin=stdin, env=env)
-        if finished.returncode:
-            raise SwarmError(f"git failed: {one_line(finished.stderr.decode(errors='replace'))}")
-        return finished.stdout
-
-    def untracked(self, *options: str, index: str = "index") -> list[str]:
-        """Files that are not ignored, with those of any repository nested in the tree."""
-        listed = self.git("ls-files", "-z", "--others", "--exclude-standard", *options, index=index)
-        return split_paths(listed) if options else self.with_nested(split_paths(listed))
-
-    def with_nested(self, paths: Iterable[str]) -> list[str]:
-        flat = []
-        for path in paths:
-            if path.endswith("/"):
-                inner = Repository(self.git_dir, self.tree / path)
-                flat += [path + name for name in inner.untracked(index="no-index")]
-            else:
-                flat.append(path)
-        return flat
-
-    def record(self, paths: Iterable[str]) -> str:
-        """Bring the index in line with these files as they are now, and return its tree."""
-        (self.git_dir / "index.lock").unlink(missing_ok=True)
-        self.git(
-            # With this threshold everything goes into one pack, and not a file for each object.
-            *("-c", "core.bigFileThreshold=1", "-c", "core.compression=1"),
-            *("update-index", "--add", "--remove", "--replace", "-z", "--stdin"),
-            stdin=join_paths(paths),
-        )
-        return self.git("write-tree").decode().strip()
-
-    def forget(self, paths: Iterable[str]) -> None:
-        if listed := join_paths(paths):
-            (self.git_dir / "index.lock").unlink(missing_ok=True)
-            self.git("update-index", "--force-remove", "-z", "--stdin", stdin=listed)
-
-    def tracked(self) -> list[str]:
-        return split_paths(self.git("ls-files", "-z"))
-
-    def read_blobs(self, ids: Iterable[str]) -> dict[str, bytes]:
-        wanted = list(dict.fromkeys(ids))
-        output = self.git("cat-file", "--batch", stdin="".join(f"{i}\n" for i in wanted).encode())
-        blobs, at = {}, 0
-        for blob_id in wanted:
-            start = output.index(b"\n", at) + 1
-            end = start + int(output[at:start].split()[2])
-            blobs[blob_id], at = output[start:end], end + 1
-        return blobs

@@ -1,14 +1,14 @@
-"""Work in a member's copy that is no change to its files, and so would vanish with the copy."""
+"""Commits in a member's own repository that are no change to its files: a branch or a stash.
 
-from collections.abc import Iterable
+They are read by hand, since git would obey the member's own config.
+"""
+
 from pathlib import Path
 
-from swarm_tui.workspace.git import is_disposable
 
-
-def own_commits(tree: Path, start: str, *, has_changes: bool) -> bool:
-    """A stash or a branch. Read by hand, since git would obey the member's own config."""
-    git_dir = tree / ".git"
+def has_own_commits(git_dir: Path, start: str) -> bool:
+    if git_dir.is_symlink():
+        return False
     refs = {
         path.relative_to(git_dir).as_posix(): _text(path).strip()
         for path in (git_dir / "refs").rglob("*")
@@ -17,16 +17,10 @@ def own_commits(tree: Path, start: str, *, has_changes: bool) -> bool:
         commit, _, name = line.partition(" ")
         if name.startswith("refs/"):
             refs[name] = refs.get(name) or commit
-    if has_changes:
-        # What is checked out is among the changes.
-        refs.pop(_text(git_dir / "HEAD").strip().removeprefix("ref: "), None)
-    return not {start, ""}.issuperset(refs.values())
-
-
-def outputs(ignored: Iterable[str], copied: Iterable[str]) -> list[str]:
-    """Ignored files that a command made, other than caches and build products."""
-    known = set(copied)
-    return [path for path in ignored if path not in known and not is_disposable(path)]
+    # What is checked out is among the member's changes, and `git bisect` only marks history.
+    refs.pop(_text(git_dir / "HEAD").strip().removeprefix("ref: "), None)
+    commits = (commit for name, commit in refs.items() if not name.startswith("refs/bisect/"))
+    return not {start, ""}.issuperset(commits)
 
 
 def _text(path: Path) -> str:

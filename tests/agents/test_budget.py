@@ -145,7 +145,7 @@ async def test_waiting_is_idle_and_a_stop_gives_the_reservation_back(
         await asyncio.sleep(0)
     # One for the request in flight, and one for the first in line.
     assert len(forecasts) == 2
-    assert (len(server.requests), session.runtime.approvals.questions) == (1, [])
+    assert (len(server.requests), session.questions) == (1, [])
     session.stop(first)
     await idle(session)
     assert len({seen.agent for seen in server.requests}) == 8
@@ -159,7 +159,7 @@ async def test_a_higher_budget_lets_those_that_wait_go_at_once(server, open_sess
 
 async def test_a_pause_offers_enough_for_a_request_larger_than_the_budget(server, open_session):
     session = await open_session(budget={"tokens": 1000})
-    approvals = session.runtime.approvals
+    approvals = session
     session.say(LONG_GOAL)
     await until(session, lambda: approvals.questions)
     (question,) = approvals.questions
@@ -176,7 +176,7 @@ async def test_a_pause_offers_enough_for_a_request_larger_than_the_budget(server
 
 async def test_a_new_budget_that_is_still_too_low_is_not_taken_for_a_yes(server, open_session):
     session = await open_session(budget={"tokens": 1000})
-    approvals = session.runtime.approvals
+    approvals = session
     session.say(LONG_GOAL)
     await until(session, lambda: approvals.questions)
     session.set_budget(tokens=2000)
@@ -200,8 +200,8 @@ async def test_each_run_starts_with_the_whole_usual_budget(server, open_session)
     session = await open_session(budget={"tokens": 10_000})
     for _ in range(3):
         session.say("go")
-        await until(session, lambda: session.runtime.approvals.questions or answered(session))
-        assert not session.runtime.approvals.questions
+        await until(session, lambda: session.questions or answered(session))
+        assert not session.questions
         await idle(session)
         assert session.state.spending.run.total_tokens == 6100
 
@@ -213,7 +213,7 @@ def answered(session):
 
 async def test_a_raise_at_a_pause_lasts_for_that_run_only(server, open_session):
     session = await open_session(budget={"tokens": 100})
-    approvals = session.runtime.approvals
+    approvals = session
     session.say("go")
     await until(session, lambda: approvals.questions)
     approvals.answer(approvals.questions[0].id, "once")
@@ -280,7 +280,7 @@ async def test_the_app_asks_once_for_everybody_and_goes_on_or_stops(
     numbered_files(workspace, 30)
     server.script = diligent
     session = await open_session(budget={"tokens": 1000})
-    approvals = session.runtime.approvals
+    approvals = session
     await session.start_swarm(SwarmOptions("go", claim="*.py"))
     for answer in ("once", "no"):
         await until(session, lambda: approvals.questions)

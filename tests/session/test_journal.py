@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from swarm_tui import SwarmError, UsageError
-from swarm_tui import events as ev
+from swarm_tui.agents.tool_calls import Toolbox
 from swarm_tui.session import log
 from swarm_tui.session.export import export_markdown
 from swarm_tui.session.journal import Journal
@@ -101,9 +101,9 @@ async def test_a_newer_or_damaged_journal_is_refused_and_left_alone(run, resume,
     await run("go")
     path = journal_of(workspace).path
     good = path.read_bytes()
-    assert json.loads(good.splitlines()[0])["version"] == 1
-    path.write_bytes(newer := good.replace(b'"version":1', b'"version":2', 1) + b"torn")
-    with pytest.raises(UsageError, match="version 2"):
+    assert json.loads(good.splitlines()[0])["version"] == 2
+    path.write_bytes(newer := good.replace(b'"version":2', b'"version":3', 1) + b"torn")
+    with pytest.raises(UsageError, match="version 3"):
         await resume()
     assert path.read_bytes() == newer
     path.write_bytes(good.replace(b"\n", b"\nnonsense\n", 1))
@@ -128,8 +128,8 @@ async def test_a_full_disk_pauses_the_run_until_there_is_room(
 
     monkeypatch.setattr(os, "write", write_what_fits)
     session.say("go")
-    await until(session, lambda: session.log.failure)
-    assert "No space left" in session.log.failure
+    await until(session, lambda: session.storage_problem)
+    assert "No space left" in session.storage_problem
     assert not server.requests
     room[0] = 10**9
     await idle(session)
@@ -193,12 +193,16 @@ async def test_a_session_in_which_nothing_was_run_leaves_no_trace(open_session, 
     assert not list(workspace.iterdir())
 
 
-async def test_a_failing_listener_does_not_end_the_run(run, workspace):
-    assert (await run("go", on_event=lambda event: 1 / 0)).ok
-    assert any(
-        isinstance(e, ev.Noticed) and "ZeroDivision" in e.text
-        for e in journal_of(workspace).events()
-    )
+async def test_a_failing_listener_reaches_the_caller_and_the_run_can_be_resumed(run, resume):
+    with pytest.raises(ZeroDivisionError):
+        await run("go", on_event=lambda event: 1 / 0)
+    assert (await resume()).ok
+
+
+async def test_a_fault_of_ours_keeps_its_traceback_in_a_file_that_is_named(run, monkeypatch):
+    monkeypatch.setattr(Toolbox, "offered", lambda self: 1 / 0)
+    outcome = await run("go")
+    assert "in _next_reply" in Path(outcome.error.rpartition(" is in ")[2]).read_text()
 
 
 async def test_a_stricter_variable_beats_the_mode_that_a_session_had(

@@ -8,7 +8,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
 from swarm_tui import events as ev
 from swarm_tui.errors import Refusal
-from swarm_tui.records import AgentType, Post, SwarmPlan
+from swarm_tui.records import AgentType, Post, SwarmPlan, Terms, WorkItem
 from swarm_tui.session.journal import EVENT
 from swarm_tui.session.state import SessionState
 from swarm_tui.swarm.acts import Acts
@@ -19,6 +19,7 @@ from swarm_tui.wire_json import encode
 
 MEMBERS = ("member-1", "member-2", "member-3")
 KEYS = ("a.py", "data.py", "src/a.py", "my notes.txt")
+VERDICTS = ("landed", "check-failed", "gate-failed", "conflict", "gave-up", "stopped")
 members = st.sampled_from(MEMBERS)
 keys = st.sampled_from([*KEYS, None, "unknown"])
 
@@ -49,7 +50,7 @@ class BoardMachine(RuleBasedStateMachine):
 class ClaimRules(BoardMachine):
     def __init__(self):
         super().__init__(keys=KEYS, hold=2)
-        self.done = {}
+        self.done, self.tries, self.conflicts = {}, Counter(), Counter()
 
     @rule(member=members, key=keys)
     def take(self, member, key):
@@ -59,21 +60,34 @@ class ClaimRules(BoardMachine):
             assert before.get(granted, member) == member
             assert granted not in self.done
 
-    @rule(member=members, key=st.sampled_from(KEYS))
-    def release(self, member, key):
-        holder = self.state.claims.holders.get(key)
-        with suppress(Refusal):
-            self.acts.release(member, key)
-            assert holder == member
-
-    @rule(member=members, key=keys, text=st.sampled_from([*KEYS, "nothing named"]))
-    def finish(self, member, key, text):
-        before = dict(self.state.claims.holders)
-        with suppress(Refusal):
-            for finished in self.acts.post(member, "result", text, key=key).finishes:
-                assert before.get(finished, member) == member
-                assert finished not in self.done
-                self.done[finished] = member
+    @rule(member=members, key=keys, verdict=st.sampled_from(VERDICTS))
+    def report(self, member, key, verdict):
+        claims, before = self.state.claims, dict(self.state.claims.holders)
+        try:
+            key = self.acts.take(member, claims.reported(member, key))
+        except Refusal:
+            return
+        assert before.get(key, member) == member
+        assert key not in self.done
+        assert self.tries[key] < 2
+        item, attempt = (
+            WorkItem(key, "", self.state.name, key, Terms(tries=2)),
+            f"a{len(self.lines)}",
+        )
+        if key not in self.session.work.items:
+            self.emit(ev.ItemAdded(item))
+        self.emit(ev.AttemptStarted(attempt, key, member, "m"))
+        self.acts.add(Post("", member, "result", "text", key, attempt=attempt))
+        self.emit(ev.AttemptSubmitted(attempt, "text"))
+        assert claims.state_of(key) == "checking"
+        self.emit(ev.AttemptEnded(attempt, member, key, verdict))
+        self.conflicts[key] += verdict == "conflict"
+        is_free = verdict in ("landed", "stopped") or (
+            verdict == "conflict" and self.conflicts[key] <= 8
+        )
+        self.tries[key] += not is_free
+        if verdict == "landed":
+            self.done[key] = member
 
     @rule(member=members)
     def leave_and_return(self, member):
@@ -82,9 +96,10 @@ class ClaimRules(BoardMachine):
         self.emit(ev.MemberRejoined(member))
 
     @invariant()
-    def each_key_is_free_held_or_done(self):
+    def each_key_is_in_one_state(self):
         claims = self.state.claims
-        assert sorted([*claims.free, *claims.holders, *claims.done]) == sorted(KEYS)
+        assert sorted([*claims.free, *claims.holders, *claims.done, *claims.failed]) == sorted(KEYS)
+        assert set(claims.failed) == {key for key in KEYS if self.tries[key] == 2}
         assert claims.done == self.done
         assert max(Counter(claims.holders.values()).values(), default=0) <= 2
 
@@ -157,10 +172,10 @@ def test_keys_match_whole(text, named):
 def test_a_result_with_no_key_finishes_the_only_one_held_or_asks():
     claims = Claims(KEYS)
     claims.take("m", "a.py")
-    assert claims.finished_by("m", None, "no name") == ["a.py"]
+    assert claims.reported("m", None) == "a.py"
     claims.take("m", "src/a.py")
     with pytest.raises(Refusal, match="which key"):
-        claims.finished_by("m", None, "about data.py")
+        claims.reported("m", None)
 
 
 def test_a_key_is_found_however_its_accent_is_composed():

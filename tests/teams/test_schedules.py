@@ -61,7 +61,7 @@ async def test_a_schedule_survives_a_resume_and_makes_up_one_missed_run(server, 
     first = await scheduled(server, open_session, FakeClock(0), every="1h")
     await first.close()
     session = await open_session(resume=first.id, clock=FakeClock(10 * 3600 + 5))
-    session.adopt()
+    session.take_up()
     await until(session, lambda: session.state.teams.tasks)
     assert (session.state.teams.jobs["job-1"].due, len(session.state.teams.tasks)) == (11 * 3600, 1)
 

@@ -128,10 +128,10 @@ async def test_mail_that_arrives_during_the_last_call_is_still_read(server, open
     session = await open_session()
     session.say("go")
     await server.until(lambda: "explorer-1" in server.open)
-    session.teams.mailroom.send(
+    session._engine.teams.mailroom.send(
         "orchestrator", "explorer-1", "default", "late", "one more thing", "message"
     )
-    session.teams.mailroom.read("explorer-1", "orchestrator")
+    session._engine.teams.mailroom.read("explorer-1", "orchestrator")
     server.release("go")
     await idle(session)
     assert "one more thing" in server.of("explorer-1")[1].last

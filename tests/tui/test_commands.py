@@ -19,12 +19,14 @@ def quick_answers(monkeypatch):
 
 
 async def test_typing_never_answers_an_approval_and_the_queue_is_answered_in_turn(app, server):
-    server.plays(orchestrator=[[spawn("worker")] * 4, COLLECT], others=[write("a")])
+    server.plays(
+        orchestrator=[[spawn("worker")] * 4, COLLECT], others=[lambda seen: write(seen.agent)]
+    )
     async with app() as user:
         await user.enters("go")
-        await user.sees("wants to create a", "+ text of a", "3 more waiting")
+        await user.sees("wants to create worker-", "+ text of worker-", "3 more waiting")
         await user.presses("y", "space", "enter")
-        assert len(user.session.runtime.approvals.questions) == 4
+        assert len(user.session.questions) == 4
         await user.presses("escape")
         await user.sees("show 4 requests")
         await user.presses("ctrl+y", "ctrl+y")
@@ -35,7 +37,7 @@ async def test_typing_never_answers_an_approval_and_the_queue_is_answered_in_tur
         await user.no_longer_sees("more waiting")
         await user.clicks("deny")
         await user.waits_for_rest()
-        assert len(await user.session.review.changes()) == 2
+        assert len(user.session.changes.outstanding().pieces) == 2
 
 
 @pytest.mark.parametrize(("key", "files"), [("ctrl+g", 2), ("ctrl+r", 2), ("ctrl+n", 0)])
@@ -59,7 +61,7 @@ async def test_diff_apply_and_discard(app, server, workspace):
         await user.enters("go")
         await user.sees("not in your files yet")
         await user.enters("/diff")
-        await user.sees("3 files from 3 members", "+ text of worker-2")
+        await user.sees("3 files in 3 commits", "+ text of worker-2")
         await user.enters("/apply worker-1")
         await user.sees("Applied 1 file of worker-1")
         await user.enters("/discard worker-2")
@@ -78,10 +80,9 @@ async def test_the_budget_pauses_and_can_be_raised_by_key_or_command(app, server
     async with app() as user:
         await user.enters("/budget 100 tokens")
         await user.enters("go")
-        await user.sees("Paused at the budget")
+        await user.sees("Paused at the budget", "0 of 100 tokens")
         await user.enters("/budget 200 tokens")
-        await user.sees("220 of 200 tokens")
-        await user.sees("with 200 tokens more")
+        await user.sees("0 of 200 tokens", "tokens more")
         await user.presses("ctrl+y")
         await user.sees("the end")
         await user.waits_for_rest()
@@ -149,7 +150,7 @@ async def test_typing_into_a_dialog_that_has_just_appeared_goes_to_the_prompt(ap
         await user.sees("Choose a mode")
         await user.presses("h", "i")
         await user.sees("❯ hi")
-        assert user.session.runtime.approvals.mode == "ask"
+        assert user.session.mode == "ask"
 
 
 async def test_quit_and_reopen_brings_the_whole_team_back_and_adopts_its_tasks(app, server):

@@ -27,7 +27,7 @@ async def asking(server, open_session, members, replies=(WRITE,)):
     server.plays(orchestrator=[[spawn("worker")] * members, COLLECT], others=replies)
     session = await open_session()
     session.say("go")
-    approvals = session.runtime.approvals
+    approvals = session
     await until(session, lambda: len(approvals.questions) == members)
     return session, approvals
 
@@ -42,7 +42,7 @@ async def test_eight_ask_at_once_and_each_is_answered_in_turn(server, open_sessi
         approvals.answer(question.id, "once" if number % 2 else "no")
         allowed += [question.agent] * (number % 2)
     await idle(session)
-    assert [changes.name for changes in await session.review.changes()] == sorted(allowed)
+    assert [piece.attempt.member for piece in session.changes.outstanding().pieces] == allowed[:1]
 
 
 async def test_stopping_a_member_withdraws_its_request(server, open_session):
@@ -61,14 +61,14 @@ async def test_an_answer_can_cover_a_member_or_the_run(server, open_session):
     assert len(approvals.questions) == 2
     approvals.answer(approvals.questions[0].id, "run")
     await idle(session)
-    assert [len(changes.files) for changes in await session.review.changes()] == [2, 2, 2]
+    assert session.changes.outstanding().paths == ["a.txt", "b"]
 
 
 async def test_a_stricter_mode_reaches_members_that_are_running(server, open_session):
     session, _ = await asking(server, open_session, 1)
     session.set_mode("spec-draft")
     await idle(session)
-    assert await session.review.changes() == []
+    assert session.changes.outstanding().pieces == ()
 
 
 async def test_a_file_that_changed_during_the_approval_is_not_overwritten(
@@ -77,8 +77,8 @@ async def test_a_file_that_changed_during_the_approval_is_not_overwritten(
     server.plays(orchestrator=[WRITE])
     session = await open_session()
     session.say("go")
-    await until(session, lambda: session.runtime.approvals.questions)
+    await until(session, lambda: session.questions)
     write_files(workspace, {"a.txt": "the user's own"})
-    session.runtime.approvals.answer(1, "once")
+    session.answer(1, "once")
     await idle(session)
     assert (workspace / "a.txt").read_text() == "the user's own"

@@ -107,7 +107,7 @@ class Fold:
     title: str
     body: str
     state: str = "done"
-    """`running`, `done`, `failed` or `note`."""
+    """`running`, `done`, `passed`, `failed` or `note`."""
     diff: str = ""
     is_open: bool = False
     call: ToolCall | None = None
@@ -128,8 +128,15 @@ class Fold:
         plain, muted = look.style(), look.style(look.muted)
         lines = clip_middle(self.body, MAX_UNFOLDED_CHARS).strip("\n").split("\n")
         name, _, subject = self.title.partition(" ")
-        color = {"running": look.warning, "failed": look.bad, "note": look.muted}.get(self.state)
-        mark = {"running": "◌", "failed": "✗"}.get(self.state, "▾" if self.is_open else "▸")
+        color = {
+            "running": look.warning,
+            "passed": look.good,
+            "failed": look.bad,
+            "note": look.muted,
+        }.get(self.state)
+        mark = {"running": "◌", "passed": "✓", "failed": "✗"}.get(
+            self.state, "▾" if self.is_open else "▸"
+        )
         spans: list[Span] = [
             (f" {mark} {name}", look.style(color or look.accent)),
             (f" {subject}".rstrip(), muted if self.state == "note" else plain),

@@ -14,6 +14,7 @@ _SIGNS: dict[Status, tuple[str, str, str]] = {
     "retrying": ("↻", "retrying", "warning"),
     "asking": ("?", "approval", "warning"),
     "paused": ("‖", "paused", "warning"),
+    "checking": ("◌", "checking", "accent"),
     "waiting": ("◦", "waiting", "muted"),
     "done": ("✓", "done", "good"),
     "failed": ("✗", "failed", "bad"),

@@ -1,9 +1,8 @@
 """The board as a conversation, under a gauge of keys or votes."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import groupby, islice
+from itertools import islice
 
 from textual.strip import Strip
 
@@ -11,22 +10,17 @@ from swarm_tui import events as ev
 from swarm_tui.agents.state import Agents
 from swarm_tui.records import Post
 from swarm_tui.swarm.state import SwarmState
-from swarm_tui.swarm.votes import tally
+from swarm_tui.text import some_of
 from swarm_tui.tui.actions import Do, Run
 from swarm_tui.tui.drawing.blocks import Block, Custom, Plain
 from swarm_tui.tui.drawing.look import Look
 from swarm_tui.tui.drawing.markdown import inline
-from swarm_tui.tui.drawing.rows import Span, hanging, meter, row, wrap
+from swarm_tui.tui.drawing.rows import Span, hanging, row
 from swarm_tui.tui.feeds.feed import Feed
+from swarm_tui.tui.feeds.gauges import color_of, key_lines, vote_lines
+from swarm_tui.work.state import WorkState
 
-KEYS_LISTED = 6
-GRID_ROWS = 3
-ROUNDS_LISTED = 3
 FILTERS = ("all", "result", "ask", "tell", "claim")
-
-
-def _color(agents: Agents, name: str, look: Look) -> str:
-    return look.member(agents[name].number) if name in agents.by_id else look.text
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -42,7 +36,7 @@ class _PostBlock:
 
     def rows(self, width: int, look: Look) -> list[Strip]:
         post, plain, muted = self.post, look.style(), look.style(look.muted)
-        color = _color(self.agents, post.sender, look)
+        color = color_of(self.agents, post.sender, look)
         margin = [(" " * (3 if post.re else 1) + "▎", look.style(color))]
         head: list[Span] = [
             ("↳ " if post.re else "", muted),
@@ -51,16 +45,20 @@ class _PostBlock:
             (f" re {post.re}" if post.re else "", muted),
             (f" ✉ private to {post.to}" if post.to else "", look.style(look.warning)),
             (f" ✓ {', '.join(post.finishes)}" if post.finishes else "", look.style(look.good)),
+            (f" on {post.key}" if post.key and not post.finishes else "", muted),
         ]
         lines = [head, *(inline(line, look) for line in post.text.splitlines() if line.strip())]
         return [strip for line in lines for strip in hanging(margin, margin, line, width, plain)]
 
 
 class BoardFeed(Feed):
-    def __init__(self, swarm: SwarmState, agents: Agents, only: str | None = None) -> None:
+    def __init__(
+        self, swarm: SwarmState, work: WorkState, agents: Agents, only: str | None = None
+    ) -> None:
         """`only` is a member or a kind of post."""
         super().__init__()
         self.swarm = swarm
+        self._work = work
         self._agents = agents
         self.only = only
         self.is_compact = False
@@ -92,6 +90,10 @@ class BoardFeed(Feed):
         if isinstance(event, ev.RoundStarted):
             sealed = ", sealed" if event.round == 1 and self.swarm.plan.has_vote else ""
             return Plain(f"── round {event.round}{sealed}", "muted")
+        if isinstance(event, ev.KeysRechecked) and event.broken:
+            return Plain(f"Later work has broken {some_of(event.broken)} again.", "bad", "✗ ")
+        if isinstance(event, ev.AttemptEnded) and self.only in (None, "result", event.member):
+            return self._verdict(event)
         if self.only not in (None, "claim", getattr(event, "member", None)):
             return None
         match event:
@@ -107,9 +109,16 @@ class BoardFeed(Feed):
                 return self._line("●", event.member, "is back", "muted")
         return None
 
+    def _verdict(self, event: ev.AttemptEnded) -> Block:
+        subject = event.key or event.attempt
+        if event.verdict == "landed":
+            return self._line("✓", event.member, f"landed {subject}", "good")
+        sign, color = ("■", "warning") if event.verdict == "stopped" else ("✗", "bad")
+        return self._line(sign, event.member, f"{event.verdict}: {subject}", color)
+
     def _line(self, sign: str, member: str, text: str, color: str) -> Block:
         def draw(width: int, look: Look) -> list[Strip]:
-            own, plain = look.style(_color(self._agents, member, look)), look.style()
+            own, plain = look.style(color_of(self._agents, member, look)), look.style()
             spans = [(f"{member} ", own), (text, look.style(getattr(look, color)))]
             return hanging([(f" {sign} ", own)], [("   ", plain)], spans, width, plain)
 
@@ -122,11 +131,13 @@ class BoardFeed(Feed):
             is_focused,
             self.is_compact,
             len(self.swarm.history),
+            len(self._work.attempts),
+            len(self._work.queue),
             self.swarm.ended,
         )
         if self._gauge[0] != version:
             fill = look.style(on=look.surface)
-            lines = self._keys(width, look) if self.swarm.plan.has_claims else self._votes(look)
+            lines = self._gauge_lines(width, look)
             shown = (
                 islice(lines, 2 if self.swarm.plan.has_vote else 1) if self.is_compact else lines
             )
@@ -135,6 +146,12 @@ class BoardFeed(Feed):
             ]
             self._gauge = (version, [self._title(width, look, is_focused), *rows])
         return self._gauge[1]
+
+    def _gauge_lines(self, width: int, look: Look) -> Iterator[list[Span]]:
+        if self.swarm.plan.has_claims:
+            yield from key_lines(self.swarm, self._work, self._agents, width, look)
+        elif self.swarm.plan.has_vote:
+            yield from vote_lines(self.swarm, self._agents, look)
 
     def _title(self, width: int, look: Look, is_focused: bool) -> Strip:
         swarm, on = self.swarm, look.raised if is_focused else look.surface
@@ -163,68 +180,3 @@ class BoardFeed(Feed):
             spans.append((name, look.style(color, look.surface, emphasis=emphasis, click=click)))
             spans.append(("  ", look.style(on=look.surface)))
         return spans[:-1]
-
-    def _keys(self, width: int, look: Look) -> Iterator[list[Span]]:
-        claims, on = self.swarm.claims, look.surface
-        count = f" {len(claims.done)}/{len(claims.keys)} done"
-        bar = meter(
-            len(claims.done) / len(claims.keys),
-            width - len(count) - 2,
-            look.style(look.good, on),
-            look.style(look.faint, on),
-        )
-        yield [*bar, (count, look.style(on=on))]
-        if len(claims.keys) <= KEYS_LISTED:
-            for key in claims.keys:
-                sign, who = self._key_state(key)
-                color = look.style(_color(self._agents, who, look) if who else look.muted, on)
-                room = width - len(who or "free") - 5
-                name = key if len(key) <= room else f"…{key[len(key) - room + 1 :]}"
-                yield [
-                    (f"{sign} ", color),
-                    (f"{name:<{room}} ", look.style(on=on)),
-                    (who or "free", color),
-                ]
-            return
-        # With more keys than cells, each cell stands for the first key of its stretch.
-        stride = -(-len(claims.keys) // (max(1, width - 2) * GRID_ROWS))
-        cells = [
-            (
-                sign * len(list(same)),
-                look.style(_color(self._agents, who, look) if who else look.muted, on),
-            )
-            for (sign, who), same in groupby(map(self._key_state, claims.keys[::stride]))
-        ]
-        yield from wrap(cells, width - 2)
-        legend = f"✓ done  ⚑ {len(claims.holders)} held  · {len(claims.free)} free"
-        yield [(legend, look.style(look.muted, on, click=Run("/board keys")))]
-
-    def _key_state(self, key: str) -> tuple[str, str]:
-        claims = self.swarm.claims
-        if key in claims.done:
-            return "✓", claims.done[key]
-        return ("⚑", claims.holders[key]) if key in claims.holders else ("·", "")
-
-    def _votes(self, look: Look) -> Iterator[list[Span]]:
-        swarm, on = self.swarm, look.surface
-        if not swarm.plan.has_vote:
-            return
-        votes, muted = swarm.votes, look.style(look.muted, on)
-        for answer, count in Counter(votes.latest.values()).most_common(4):
-            bar = meter(
-                count / len(swarm.plan.on_board),
-                10,
-                look.style(look.accent, on),
-                look.style(look.faint, on),
-            )
-            yield [
-                *bar,
-                (f" {count}/{len(swarm.plan.on_board)} ", muted),
-                (answer, look.style(on=on)),
-            ]
-        changes = votes.changes()
-        for number, counted in list(enumerate(votes.by_round, 1))[-ROUNDS_LISTED:]:
-            yield [(f"round {number}  ", muted), (tally(counted), look.style(on=on))]
-            for _, member, old, new in [change for change in changes if change[0] == number][:3]:
-                own = look.style(_color(self._agents, member, look), on)
-                yield [(f"  {member} ", own), (f"{old} → {new}", muted)]

@@ -11,10 +11,11 @@ from swarm_tui.session.state import SessionState
 from swarm_tui.swarm.report import result_section
 from swarm_tui.swarm.state import SwarmState
 from swarm_tui.text import counted, one_line, some_of
-from swarm_tui.tui.drawing.blocks import BLANK, Block, Plain, plain, prose
+from swarm_tui.tui.drawing.blocks import BLANK, Block, Fold, Plain, plain, prose
 from swarm_tui.tui.drawing.look import Look
 from swarm_tui.tui.drawing.rows import row
 from swarm_tui.tui.feeds.conversation import Conversation
+from swarm_tui.work.state import WorkState
 
 LIVE_RESULT_BLOCKS = 120
 _NOTICES = {"info": ("muted", "· "), "warning": ("warning", "! "), "error": ("bad", "✗ ")}
@@ -29,7 +30,7 @@ class ChatFeed(Conversation):
         )
         self._greeting: Sequence[Block] = ()
         self._swarm: SwarmState | None = None
-        self._posts_read = 0
+        self._events_read = 0
         self._results: deque[Block] = deque(maxlen=LIVE_RESULT_BLOCKS)
 
     def greet(self, blocks: Sequence[Block]) -> None:
@@ -47,15 +48,16 @@ class ChatFeed(Conversation):
         if (swarm := self._state.swarm) and not swarm.ended:
             self._read_results(swarm)
             self.blocks += self._results or (BLANK, self._hint)
+        self.blocks += _landing(self._state.work)
 
     def _read_results(self, swarm: SwarmState) -> None:
         if swarm is not self._swarm:
-            self._swarm, self._posts_read = swarm, 0
+            self._swarm, self._events_read = swarm, 0
             self._results.clear()
-        for post in swarm.board.posts[self._posts_read :][-LIVE_RESULT_BLOCKS:]:
-            if post.kind == "result":
-                self._results += [BLANK, *prose(result_section(post))]
-        self._posts_read = len(swarm.board.posts)
+        for event in swarm.history[self._events_read :][-LIVE_RESULT_BLOCKS:]:
+            if blocks := _result(event, swarm):
+                self._results += [BLANK, *blocks]
+        self._events_read = len(swarm.history)
 
     def blocks_for(self, event: ev.Event) -> list[Block]:
         match event:
@@ -81,6 +83,30 @@ class ChatFeed(Conversation):
         return [row([(" ◌ thinking…", look.style(look.muted))], width, look.style())]
 
 
+def _result(event: ev.Event, swarm: SwarmState) -> list[Block]:
+    """A submission is shown only with its verdict, so that a claim of success is never taken for one."""
+    if isinstance(event, ev.Posted) and event.post.kind == "result":
+        is_submission = event.post.attempt and not event.post.finishes
+        return [] if is_submission else prose(result_section(event.post))
+    if not isinstance(event, ev.AttemptEnded) or event.verdict == "stopped":
+        return []
+    if event.verdict != "landed":
+        return [
+            Plain(f"{event.key or event.attempt} · {event.member}: {event.reason}", "bad", "✗ ")
+        ]
+    post = swarm.board.get(swarm.results.get(event.key or ""))
+    return prose(result_section(post)) if post else []
+
+
+def _landing(work: WorkState) -> list[Block]:
+    """The queue, and each check that is running with its last lines."""
+    blocks: list[Block] = [BLANK] if work.queue or work.checks else []
+    if work.queue:
+        waiting = [f"{a.key or a.item.about.title} ({a.member})" for a in work.queue.values()]
+        blocks.append(Plain(f"Landing queue: {some_of(waiting, 6)}", "accent", "⇣ "))
+    return blocks + [Fold(check.title, check.output, "running") for check in work.checks.values()]
+
+
 def _swarm_opening(plan: SwarmPlan) -> list[Block]:
     holding = "dealt" if plan.deal else f"hold {plan.hold or 'any number'}"
     facts = [
@@ -91,9 +117,18 @@ def _swarm_opening(plan: SwarmPlan) -> list[Block]:
         some_of(plan.choices),
         f"up to {counted(plan.rounds, 'round')}" if plan.on_board else "a fan-out, with no board",
     ]
+    terms = plan.terms
+    if terms.is_checked:
+        facts.append(f"{terms.tries} {'try' if terms.tries == 1 else 'tries'}")
+        facts.append(f"the last on {terms.escalate}" if terms.escalate else "")
+    lines = [
+        " · ".join(filter(None, facts)),
+        terms.check and f"check: {terms.check}",
+        terms.gate and f"gate: {terms.gate}",
+    ]
     return [
         *plain(f"/swarm {plan.goal}", "text", "❯ ", "bold", "surface"),
-        Plain(" · ".join(filter(None, facts)), "muted", "  ", "", "surface"),
+        *(Plain(line, "muted", "  ", "", "surface") for line in lines if line),
     ]
 
 

@@ -1,4 +1,4 @@
-"""Pages that open over the chat: help, members' changes and the timeline."""
+"""Pages that open over the chat: help and the timeline."""
 
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
@@ -9,13 +9,12 @@ from time import time
 from textual.strip import Strip
 
 from swarm_tui.agents.state import BUSY, AgentState
-from swarm_tui.text import counted, revealed, short_duration
-from swarm_tui.tui.actions import Action, Do, Prefill, Run
-from swarm_tui.tui.drawing.blocks import BLANK, Block, Custom, Plain, patch
+from swarm_tui.text import short_duration
+from swarm_tui.tui.actions import Do
+from swarm_tui.tui.drawing.blocks import Block, Custom, Plain
 from swarm_tui.tui.drawing.look import Look
 from swarm_tui.tui.drawing.rows import Span, row
 from swarm_tui.tui.feeds.feed import Feed, title_bar
-from swarm_tui.workspace.worktrees import Changes
 
 _CLOSE = ("close", Do.BACK)
 _STROKES = {
@@ -23,6 +22,7 @@ _STROKES = {
     "retrying": "↻",
     "asking": "?",
     "paused": "?",
+    "checking": "◌",
     "pending": "·",
     "waiting": "·",
 }
@@ -38,33 +38,6 @@ class Page(Feed):
 
     def header(self, width: int, look: Look, *, is_focused: bool) -> list[Strip]:
         return [title_bar(self._title, [_CLOSE], width, look, look.raised)]
-
-
-class ChangesFeed(Feed):
-    starts_at_top = True
-
-    def __init__(self, changes: Sequence[Changes]) -> None:
-        super().__init__()
-        self.names = [change.name for change in changes]
-        self._files = sum(len(change.files) for change in changes)
-        for change in changes:
-            self.blocks += [Custom(change.name, partial(self._banner, change))]
-            self.blocks += [*patch(revealed(change.patch)), BLANK]
-
-    def _banner(self, change: Changes, width: int, look: Look) -> list[Strip]:
-        links: list[tuple[str, Action]] = [
-            ("apply", Run(f"/apply {change.name}")),
-            # A stray click must not throw work away, so this one is only made ready.
-            ("discard", Prefill(f"/discard {change.name}")),
-        ]
-        title = f"{change.name} · {counted(len(change.files), 'file')}"
-        return [title_bar(title, links, width, look, look.surface)]
-
-    def header(self, width: int, look: Look, *, is_focused: bool) -> list[Strip]:
-        title = (
-            f"Not applied: {counted(self._files, 'file')} from {counted(len(self.names), 'member')}"
-        )
-        return [title_bar(title, [_CLOSE], width, look, look.raised)]
 
 
 class Timeline(Feed):
@@ -94,10 +67,10 @@ class Timeline(Feed):
             last = bisect_right(times, self._start + (cell + 1) * step)
             seen = {status for _, status in agent.marks[max(0, first - 1) : last]} or {"pending"}
             # A short wait would vanish between samples, so the rarer state wins the cell.
-            order = ("asking", "paused", "retrying", "running", "waiting", "pending")
+            order = ("asking", "paused", "retrying", "running", "checking", "waiting", "pending")
             strokes.append(next((_STROKES[status] for status in order if status in seen), " "))
         own = look.member(agent.number)
-        colors = {"█": own, "·": look.muted}
+        colors = {"█": own, "·": look.muted, "◌": look.muted}
         spans: list[Span] = [(f" {agent.id}".ljust(self._name_width), look.style(own))]
         spans += [
             ("".join(run), look.style(colors.get(s, look.warning))) for s, run in groupby(strokes)
@@ -110,7 +83,12 @@ class Timeline(Feed):
 
     def header(self, width: int, look: Look, *, is_focused: bool) -> list[Strip]:
         title = f"Timeline · {short_duration(self._end - self._start)}"
-        legend = [(" █ worked  · waited  ↻ retried  ? waited for you", look.style(look.muted))]
+        legend = [
+            (
+                " █ worked  · waited  ◌ was checked  ↻ retried  ? waited for you",
+                look.style(look.muted),
+            )
+        ]
         return [
             title_bar(title, [_CLOSE], width, look, look.raised),
             row(legend, width, look.style()),

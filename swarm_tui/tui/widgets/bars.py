@@ -25,7 +25,7 @@ class Header(Canvas):
         left = [(" swarm-tui ", look.style(look.accent, on, emphasis="bold"))]
         if self.session is None:
             return [row(left, width, look.style(on=on))]
-        state, mode = self.session.state, self.session.runtime.approvals.mode
+        state, mode = self.session.state, self.session.mode
         model = state.orchestrator.model if self.session.has_model else "no model"
         model += " (small, guided)" if model == "local" else ""
         mode_color = look.bad if mode == "unsafe" else look.muted

@@ -21,6 +21,7 @@ _WITHOUT_MARKUP = str.maketrans("", "", "*`#|")
 _COUNTED = {
     "pending": "queued",
     "asking": "awaiting approval",
+    "checking": "being checked",
     "paused": "paused",
     "failed": "failed",
     "stopped": "stopped",

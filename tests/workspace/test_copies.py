@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -6,29 +7,16 @@ from pathlib import Path
 
 import pytest
 
-from swarm_tui.errors import SwarmError
+from swarm_tui import SwarmError
 from swarm_tui.swarm.options import SwarmOptions
-from swarm_tui.workspace import merge
-from swarm_tui.workspace.worktrees import Worktrees
+from swarm_tui.workspace.repository import Index
 from tests.scripted import HANG, Fail, call
 from tests.support import COLLECT, at, cli, git, make_repository, spawn, until, write_files
+from tests.work.workers import LINES, bash, tree_of
 
-LINES = "".join(f"line {number}\n" for number in range(20))
 
-
-def tree_of(folder):
-    paths = (
-        p
-        for p in folder.rglob("*")
-        if not {".git", ".swarm-tui"} & set(p.relative_to(folder).parts)
-    )
-    return {
-        str(p.relative_to(folder)): str(p.readlink())
-        if p.is_symlink()
-        else (p.read_bytes(), os.access(p, os.X_OK))
-        for p in paths
-        if p.is_symlink() or p.is_file()
-    }
+def stores():
+    return Path(os.environ["XDG_STATE_HOME"], "swarm-tui/sessions")
 
 
 def git_state(folder):
@@ -83,11 +71,11 @@ def test_four_writers_fix_four_tests_at_once(server, workspace):
         capture_output=True,
     )
     assert b"4 passed" in suite.stdout
-    assert not list(workspace.glob(".swarm-tui/worktrees/*/*"))
+    assert not list(stores().glob("*/copies"))
 
 
 @pytest.mark.parametrize("kind", ["dirty repository", "no commit", "plain folder", "subfolder"])
-async def test_every_kind_of_change_applies(workspace, kind):
+async def test_every_kind_of_change_applies(by_a_worker, workspace, kind):
     files = {
         "edit": "a\r\nb\r\n",
         "gone/file": "x",
@@ -95,6 +83,7 @@ async def test_every_kind_of_change_applies(workspace, kind):
         "run.sh": "x",
         "bin": b"\0\1",
         "swap": "file",
+        "folder/inner": "x",
     }
     write_files(workspace, files | {".gitattributes": "* text=auto\n"})
     if kind in ("dirty repository", "subfolder"):
@@ -102,87 +91,149 @@ async def test_every_kind_of_change_applies(workspace, kind):
     elif kind == "no commit":
         git(workspace, "init", "-q")
     write_files(workspace, {"edit": "a\r\nuncommitted\r\n", "untracked é": "u"})
-    worktrees = Worktrees(workspace, "s")
-    tree = (await worktrees.ensure("w")).path
-    assert tree_of(tree) == tree_of(workspace)
-
-    for name in ("gone/file", "swap"):
-        (tree / name).unlink()
-    (tree / "old").rename(tree / "renamed")
-    (tree / "run.sh").chmod(0o755)
-    (tree / "link").symlink_to("renamed")
-    write_files(
-        tree,
-        {
-            "edit": "A\r\nuncommitted\r\n",
-            "new/deep/file": "n",
-            "bin": b"\0\2",
-            "swap/inner": "i",
-            "empty": "",
-        },
+    changes = (
+        "rm gone/file swap; mv old renamed; chmod 755 run.sh; ln -s renamed link; sed -i 1s/a/A/ edit;"
+        "mkdir -p new/deep swap; echo n > new/deep/file; printf '\\0\\2' > bin; echo i > swap/inner;"
+        "touch empty $'not utf-8 \\xff'; rm -r folder; echo f > folder; echo more >> 'untracked é'"
     )
-    wanted = tree_of(tree)
-    await worktrees.apply("w")
-    assert tree_of(workspace) == wanted
+    expected = shutil.copytree(workspace, workspace.parent.parent / f"expected {kind}")
+    subprocess.run(["bash", "-c", changes], cwd=expected, check=True)
+    before = tree_of(workspace)
+    assert (await by_a_worker(bash(changes), apply=True)).ok
+    assert tree_of(workspace) == tree_of(expected)
+    assert cli(workspace, "undo").returncode == 0
+    assert tree_of(workspace) == before
 
 
-async def test_the_second_edit_of_a_line_conflicts_and_nothing_is_lost(workspace):
-    make_repository(workspace, {"a": LINES})
-    worktrees = Worktrees(workspace, "s")
-    edits = {
-        "first": ("line 2\n", "one\n"),
-        "second": ("line 2\n", "two\n"),
-        "far": ("line 17\n", "far\n"),
-    }
-    for name, edit in edits.items():
-        write_files(
-            (await worktrees.ensure(name)).path, {"a": LINES.replace(*edit), f"0-{name}": ""}
-        )
-    await worktrees.apply("first")
-    applied = tree_of(workspace)
-    with pytest.raises(SwarmError, match="conflict in a"):
-        await worktrees.apply("second")
-    assert tree_of(workspace) == applied
-    assert "+two" in (await worktrees.changes("second")).patch
-    await worktrees.apply("far")
-    assert (workspace / "a").read_text() == LINES.replace(*edits["first"]).replace(*edits["far"])
-
-
-async def test_a_write_that_fails_half_way_is_rolled_back(workspace, monkeypatch):
-    write_files(workspace, {"a": "old", "b": "old"})
-    worktrees = Worktrees(workspace, "s")
-    write_files((await worktrees.ensure("w")).path, {"a": "new", "b": "new"})
-    before, replace_file = tree_of(workspace), merge.replace_file
-
-    def failing(path, content, mode):
-        if (path.name, content) == ("b", b"new"):
-            raise OSError(28, "No space left on device")
-        replace_file(path, content, mode)
-
-    monkeypatch.setattr(merge, "replace_file", failing)
-    with pytest.raises(SwarmError, match="No space"):
-        await worktrees.apply("w")
-    assert (tree_of(workspace), worktrees.names()) == (before, ["w"])
-
-
-async def test_a_copy_has_nested_repositories_and_generated_files_but_no_secrets(workspace):
+async def test_a_copy_has_nested_repositories_and_generated_files_but_no_secrets(
+    server, by_a_worker, workspace
+):
     make_repository(workspace, {".gitignore": "*.so\nbuild/\n", "a": ""})
     make_repository(workspace / "nested", {"inner": "i"})
-    write_files(workspace, {"fast.so": "compiled", "build/out": "", ".env": "secret"})
-    worktrees = Worktrees(workspace, "s")
-    tree = (await worktrees.ensure("w")).path
-    assert set(tree_of(tree)) == {".gitignore", "a", "nested/inner", "fast.so"}
-    assert (await worktrees.changes("w")).files == []
+    write_files(
+        workspace,
+        {"fast.so": "compiled", "build/out": "", ".env": "secret", "nested/.env": "secret"},
+    )
+    outcome = await by_a_worker(bash("find . -name .git -prune -o -type f -print"))
+    assert set(server.of("worker-1")[1].last.split()) == {
+        "./.gitignore",
+        "./a",
+        "./nested/inner",
+        "./fast.so",
+    }
+    assert outcome.unapplied == {}
 
 
-async def test_a_members_own_repository_cannot_run_code_outside_its_sandbox(workspace):
+async def test_a_members_own_repository_cannot_run_code_outside_its_sandbox(by_a_worker, workspace):
     write_files(workspace, {"a": ""})
-    worktrees, marker = Worktrees(workspace, "s"), workspace.parent / "ran"
-    tree = (await worktrees.ensure("w")).path
+    marker = workspace.parent / "ran"
     config = f'[core]\nfsmonitor = touch {marker}\n[filter "x"]\nclean = touch {marker}\n'
-    write_files(tree, {".git/config": config, ".gitattributes": "* filter=x\n", "a": "changed"})
-    await worktrees.apply("w")
-    assert not marker.exists()
+    await by_a_worker(
+        bash(f"echo '{config}' > .git/config; echo '* filter=x' > .gitattributes; echo x > a"),
+        apply=True,
+    )
+    assert ((workspace / "a").read_text(), marker.exists()) == ("x\n", False)
+
+
+async def test_a_file_moved_into_an_ignored_folder_on_purpose_is_applied(by_a_worker, workspace):
+    make_repository(workspace, {".gitignore": "build/\n", "scripts/go.sh": "go"})
+    await by_a_worker(
+        bash("mkdir build; git mv scripts/go.sh build/; git add -f build; git commit -qm x"),
+        apply=True,
+    )
+    assert set(tree_of(workspace)) == {".gitignore", "build/go.sh"}
+
+
+async def test_the_whole_repository_is_there_when_the_workspace_is_a_subfolder(
+    server, by_a_worker, workspace
+):
+    make_repository(workspace.parent, {"root.toml": "the root's\n", "project/a": ""})
+    await by_a_worker(bash("cat ../root.toml; echo more >> ../root.toml"), apply=True)
+    assert server.of("worker-1")[1].last == "the root's\n"
+    assert (workspace.parent / "root.toml").read_text() == "the root's\nmore\n"
+
+
+async def test_a_submodule_has_its_dependencies_and_the_users_ignore_rules_still_hold(
+    server, by_a_worker, workspace, tmp_path
+):
+    make_repository(tmp_path / "library", {"index.js": "", ".gitignore": "node_modules\n"})
+    make_repository(workspace, {"a": ""})
+    git(
+        workspace,
+        "-c",
+        "protocol.file.allow=always",
+        "submodule",
+        "add",
+        tmp_path / "library",
+        "library",
+    )
+    write_files(workspace, {"library/node_modules/dep.js": "lent", ".git/info/exclude": "*.log\n"})
+    await by_a_worker(
+        bash("cat library/node_modules/dep.js; touch library/new.js run.log"), apply=True
+    )
+    assert server.of("worker-1")[1].last == "lent"
+    assert ((workspace / "library/new.js").exists(), (workspace / "run.log").exists()) == (
+        True,
+        False,
+    )
+
+
+async def test_a_large_ignored_folder_is_lent_and_not_copied(server, by_a_worker, workspace):
+    make_repository(workspace, {".gitignore": "data/\n"})
+    write_files(workspace, {f"data/{number}": b"x" * 15_000_000 for number in range(2)})
+
+    def measure(seen):
+        sizes.append(sum(path.lstat().st_size for path in stores().rglob("*")))
+        return "done"
+
+    sizes = []
+    await by_a_worker(bash("wc -c < data/1"), measure)
+    assert (server.of("worker-1")[1].last, sizes[0] < 1_000_000) == ("15000000\n", True)
+
+
+async def test_nothing_of_a_copy_is_in_the_workspace_so_git_clean_takes_no_work(
+    by_a_worker, workspace
+):
+    make_repository(workspace, {"a": ""})
+
+    def clean(seen):
+        found.extend(workspace.rglob("made"))
+        git(workspace, "clean", "-xfd")
+        return "done"
+
+    found = []
+    outcome = await by_a_worker(bash("touch made"), clean)
+    assert not found
+    git(workspace, "clean", "-xfd")
+    assert cli(workspace, "apply", outcome.session).returncode == 0
+    assert (workspace / "made").exists()
+
+
+async def test_a_file_that_vanishes_while_it_is_read_stops_no_writer(
+    by_a_worker, workspace, monkeypatch
+):
+    make_repository(workspace, {"a": ""})
+    write_files(workspace, {"db-journal": "x"})
+    record = Index.record
+
+    def loses_the_race(index, present, gone=()):
+        if "db-journal" in present:
+            (workspace / "db-journal").unlink()
+            raise SwarmError('git failed: open("db-journal"): No such file or directory')
+        return record(index, present, gone)
+
+    monkeypatch.setattr(Index, "record", loses_the_race)
+    await by_a_worker(bash("touch made"), apply=True)
+    assert (workspace / "made").exists()
+
+
+async def test_unapplied_work_outlives_the_users_history(by_a_worker, workspace):
+    make_repository(workspace, {"a": LINES, "b": "old\n"})
+    await by_a_worker(bash("sed -i 1d a; cp a b"))
+    shutil.rmtree(workspace / ".git")
+    git(workspace, "init", "-q")
+    assert cli(workspace, "apply", "--any-branch").returncode == 0
+    assert (workspace / "b").read_text() == LINES.partition("\n")[2]
 
 
 async def test_writers_in_a_swarm_get_a_copy_each_and_apply_takes_them_all(
@@ -193,9 +244,9 @@ async def test_writers_in_a_swarm_get_a_copy_each_and_apply_takes_them_all(
     def work(seen):
         name = f"{seen.agent}.local"
         post = call("board_post", kind="result", text="ok")
-        return "done" if seen.number else [call("write", path=name, content="x"), call("ls"), post]
+        return [call("write", path=name, content="x"), call("ls"), post]
 
-    server.script = work
+    server.plays(others=[server.together(2, work)])
     outcome = await swarm(
         "go", agent="worker", members=2, rounds=1, apply=True, settings={"allow": "write"}
     )
@@ -229,12 +280,14 @@ async def test_the_orchestrator_applies_only_with_approval(server, run, workspac
         "git checkout -qb fix; echo x > a; git commit -qam fix; git checkout -q main",
         "echo x > a; git stash",
         "echo x > results.csv",
+        "echo more >> notes.csv",
     ],
 )
 async def test_work_that_is_no_change_to_the_files_is_kept_and_mentioned(
     server, run, workspace, command
 ):
     make_repository(workspace, {"a": "", ".gitignore": "*.csv\nbuild/\n"})
+    write_files(workspace, {"notes.csv": "mine\n"})
     server.plays(
         orchestrator=[[spawn("worker")] * 2, COLLECT],
         worker_1=[call("bash", command=command)],
@@ -242,7 +295,7 @@ async def test_work_that_is_no_change_to_the_files_is_kept_and_mentioned(
     )
     events = []
     await run("go", settings={"mode": "unsafe"}, on_event=events.append)
-    (kept,) = workspace.glob(".swarm-tui/worktrees/kept/*/*")
+    (kept,) = stores().glob("*/kept/*")
     assert kept.name.startswith("worker-1")
     assert any(str(kept) in getattr(event, "text", "") for event in events)
 

@@ -1,0 +1,130 @@
+"""Running a check or a gate on a commit, in view of the user."""
+
+import asyncio
+from itertools import count
+from time import time
+from typing import Literal
+
+from msgspec.structs import replace
+
+from swarm_tui import events as ev
+from swarm_tui.agents.runtime import Runtime
+from swarm_tui.agents.state import LIVE_OUTPUT_CHARS
+from swarm_tui.records import Evidence
+from swarm_tui.text import clip_middle
+from swarm_tui.work import commands
+from swarm_tui.work.state import WorkState
+from swarm_tui.work.trunk import Trunk
+from swarm_tui.work.vouching import require_vouched
+from swarm_tui.workspace.git import off_loop
+from swarm_tui.workspace.runner import CommitRunner, LocalRunner
+from swarm_tui.workspace.shells import MAX_OUTPUT_BYTES, Command, Ran, Shells
+
+Kind = Literal["check", "gate"]
+SECONDS_TO_START = 3
+"""A check that is still running after this long has shown that it can start."""
+FAILED_OUTPUT_CHARS = 8000
+PASSED_OUTPUT_CHARS = 400
+SECONDS_BETWEEN_SHOWINGS = 0.1
+
+
+class Checks:
+    def __init__(self, runtime: Runtime, state: WorkState, trunk: Trunk, shells: Shells) -> None:
+        self.gate_seconds = 0.0
+        """How long the last gate took."""
+        self._runtime = runtime
+        self._state = state
+        self._trunk = trunk
+        self._shells = shells
+        self._runner: CommitRunner | None = None
+        self._ids = count(1)
+        self._passes: dict[object, Evidence] = {}
+
+    async def run(
+        self, kind: Kind, command: str, key: str | None, commit: str, members: tuple[str, ...] = ()
+    ) -> Evidence:
+        """A command that has passed on the very same files is not run on them again."""
+        repository = await self._trunk.repository()
+        tree = await off_loop(lambda: repository.tree_of(commit))
+        sameness = (kind, commands.shown(command, key), tree, self._state.snapshot)
+        if earlier := self._passes.get(sameness):
+            return replace(earlier, commit=commit)
+        seconds = self._runtime.settings.limits.check_seconds
+        _, evidence = await self._run(kind, command, key, commit, members, seconds)
+        if evidence.passed:
+            self._passes[sameness] = evidence
+        if kind == "gate":
+            self.gate_seconds = evidence.seconds
+        return evidence
+
+    async def why_it_cannot_start(self, check: str, key: str) -> str | None:
+        """Try the check briefly on the trunk, where it is expected to fail."""
+        ran, _ = await self._run("check", check, key, self._state.tip, (), SECONDS_TO_START)
+        return commands.why_it_cannot_start(ran, key if commands.PLACEHOLDER in check else None)
+
+    async def _run(
+        self,
+        kind: Kind,
+        command: str,
+        key: str | None,
+        commit: str,
+        members: tuple[str, ...],
+        seconds: float,
+    ) -> tuple[Ran, Evidence]:
+        require_vouched(self._trunk.store, command)
+        if self._runner is None:
+            self._runner = LocalRunner(await self._trunk.repository(), self._shells)
+        snapshot, shown = self._state.snapshot, commands.shown(command, key)
+        assert snapshot
+        env = {commands.KEY_VARIABLE: key or ""}
+        to_run = Command(commands.runnable(command), seconds, env, is_one_off=True)
+        live = _LiveOutput(self._runtime, ev.CheckStarted(next(self._ids), kind, shown, members))
+        evidence = None
+        try:
+            ran = await self._runner.run(snapshot, commit, to_run, live.add)
+            problem = _problem(ran, seconds)
+            output = clip_middle(ran.output, FAILED_OUTPUT_CHARS)
+            output = output if problem else ran.output[-PASSED_OUTPUT_CHARS:]
+            evidence = Evidence(kind, shown, commit, problem, round(ran.seconds, 2), output)
+        finally:
+            live.end(evidence)
+        return ran, evidence
+
+
+def _problem(ran: Ran, seconds: float) -> str:
+    if ran.bound == "time":
+        return f"was killed after {seconds:g}s (limits.checkSeconds)"
+    if ran.bound == "output":
+        return f"was killed after printing {MAX_OUTPUT_BYTES:,} characters"
+    return f"exited with {ran.status}" if ran.status else ""
+
+
+class _LiveOutput:
+    """Shows a check's output a few times a second, however fast it comes."""
+
+    def __init__(self, runtime: Runtime, start: ev.CheckStarted) -> None:
+        self._log = runtime.log
+        self._start = start
+        self._has_started = False
+        self._unshown = ""
+        self._timer: asyncio.TimerHandle | None = None
+
+    def add(self, text: str) -> None:
+        if not self._has_started:
+            self._has_started = True
+            self._log.emit(replace(self._start, at=time()))
+        self._unshown = (self._unshown + text[-LIVE_OUTPUT_CHARS:])[-LIVE_OUTPUT_CHARS:]
+        if self._unshown and self._timer is None:
+            self._timer = asyncio.get_running_loop().call_later(
+                SECONDS_BETWEEN_SHOWINGS, self._show
+            )
+
+    def _show(self) -> None:
+        self._log.emit(ev.CheckProgressed(self._start.id, self._unshown))
+        self._unshown, self._timer = "", None
+
+    def end(self, evidence: Evidence | None) -> None:
+        if self._timer:
+            self._timer.cancel()
+        if self._has_started:
+            self._log.emit(ev.CheckEnded(self._start.id, evidence))

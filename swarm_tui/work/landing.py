@@ -1,0 +1,192 @@
+"""The landing queue: the only way onto the trunk.
+
+Submissions that wait together are stacked on the trunk, a commit each. Each one's check runs on its
+own commit, and the gate on the top one. If the gate fails, the stack is halved until the culprit is
+found. What lay above the culprit waits for the next batch.
+"""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+
+from swarm_tui import events as ev
+from swarm_tui.records import Evidence, Verdict
+from swarm_tui.text import some_of, storable_name
+from swarm_tui.work.checks import Checks
+from swarm_tui.work.feedback import commit_message, evidence_line
+from swarm_tui.work.items import Attempt
+from swarm_tui.work.scheduler import Job, Scheduler
+from swarm_tui.work.state import WorkState
+from swarm_tui.work.trunk import Trunk, changed_paths
+from swarm_tui.workspace.git import off_loop
+from swarm_tui.workspace.repository import Repository
+
+MAX_BATCH = 32
+LINGER_SHARE = 0.1
+"""Of a gate's time: how long a submission waits for others to share that gate with it."""
+
+
+@dataclass
+class Candidate:
+    """An attempt's changes as a commit on top of `parent`."""
+
+    attempt: Attempt
+    parent: str
+    commit: str
+    paths: tuple[str, ...] = ()
+    conflicts: tuple[str, ...] = ()
+    problem: str = ""
+    evidence: tuple[Evidence, ...] = ()
+
+
+def stack(repository: Repository, attempt: Attempt, parent: str) -> Candidate:
+    """Blocks."""
+    if not (attempt.paths and attempt.base and attempt.commit):
+        return Candidate(attempt, parent, parent)
+    if attempt.conflicts and (marked := repository.still_marked(attempt.commit, attempt.conflicts)):
+        problem = f"Conflict markers are still in {some_of(marked)}."
+        return Candidate(attempt, parent, parent, (), marked, problem)
+    merged = repository.merge(attempt.base, parent, attempt.commit)
+    if conflicts := tuple(map(storable_name, merged.conflicts)):
+        problem = f"It conflicts with the trunk in {some_of(conflicts)}."
+        return Candidate(attempt, parent, parent, (), conflicts, problem)
+    paths = changed_paths(repository, parent, merged.tree)
+    commit = repository.commit(merged.tree, parent, commit_message(attempt)) if paths else parent
+    return Candidate(attempt, parent, commit, paths)
+
+
+class LandingQueue:
+    def __init__(
+        self, log: ev.Log, state: WorkState, scheduler: Scheduler, trunk: Trunk, checks: Checks
+    ) -> None:
+        self._log = log
+        self._state = state
+        self._scheduler = scheduler
+        self._trunk = trunk
+        self._checks = checks
+
+    def owed(self) -> Iterator[Job]:
+        if self._state.queue:
+            # A submission that is stopped takes its batch with it, and the rest start again.
+            yield Job("landing", self._land_all, "check", str(self._state.withdrawals))
+
+    async def _land_all(self) -> None:
+        state = self._state
+        while state.queue:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(self._checks.gate_seconds * LINGER_SHARE):
+                    await asyncio.sleep(0)
+                    await self._scheduler.until(self._has_everybody)
+            repository = await self._trunk.repository()
+            async with self._trunk.lock:
+                batch = list(islice(state.queue.values(), MAX_BATCH))
+                await self._gate_and_land(await self._stack_what_passes(repository, batch))
+                with suppress(OSError):
+                    repository.name("trunk", state.tip)
+
+    def _has_everybody(self) -> bool:
+        submitters = {attempt.member for attempt in self._state.queue.values()}
+        at_work = (m for m in self._state.latest if self._scheduler.is_running(m))
+        return submitters.issuperset(at_work)
+
+    async def _stack_what_passes(
+        self, repository: Repository, waiting: list[Attempt]
+    ) -> list[Candidate]:
+        """The checks run side by side. After one fails, those above it are stacked again."""
+        passed: list[Candidate] = []
+        while waiting:
+            stacked = await self._stack(repository, waiting, passed)
+            runs = [asyncio.create_task(self._check(candidate)) for candidate in stacked]
+            failed, waiting = None, []
+            try:
+                for position, candidate in enumerate(stacked):
+                    if not await runs[position]:
+                        failed = candidate
+                        waiting = [above.attempt for above in stacked[position + 1 :]]
+                        break
+                    passed.append(candidate)
+            finally:
+                for run in runs:
+                    run.cancel()
+                await asyncio.gather(*runs, return_exceptions=True)
+            if failed:
+                await self._blame(repository, failed)
+        return passed
+
+    async def _stack(
+        self, repository: Repository, attempts: list[Attempt], below: list[Candidate]
+    ) -> list[Candidate]:
+        stacked: list[Candidate] = []
+        top = below[-1].commit if below else self._state.tip
+        for attempt in attempts:
+            candidate = await off_loop(partial(stack, repository, attempt, top))
+            if candidate.conflicts:
+                await self._blame(repository, candidate)
+            else:
+                stacked.append(candidate)
+                top = candidate.commit
+        return stacked
+
+    async def _check(self, candidate: Candidate) -> bool:
+        attempt = candidate.attempt
+        if check := attempt.item.about.terms.check:
+            run = self._checks.run("check", check, attempt.key, candidate.commit, (attempt.member,))
+            candidate.evidence = (await run,)
+        return all(evidence.passed for evidence in candidate.evidence)
+
+    async def _blame(self, repository: Repository, candidate: Candidate) -> None:
+        """What fails only on top of work that has not landed yet stays in the queue."""
+        tip = self._state.tip
+        if candidate.parent != tip:
+            has_conflicted = bool(candidate.conflicts)
+            candidate = await off_loop(partial(stack, repository, candidate.attempt, tip))
+            if not candidate.conflicts and (has_conflicted or await self._check(candidate)):
+                return
+        self._end(candidate, "conflict" if candidate.conflicts else "check-failed")
+
+    async def _gate_and_land(self, stacked: list[Candidate]) -> None:
+        landed, culprit, failures = 0, len(stacked), tuple[Evidence, ...]()
+        top = len(stacked) - 1
+        while landed < culprit:
+            evidence = await self._gate(stacked[landed : top + 1])
+            if all(run.passed for run in evidence):
+                for candidate in stacked[landed : top + 1]:
+                    candidate.evidence += evidence
+                    self._end(candidate, "landed")
+                landed = top + 1
+            else:
+                culprit, failures = top, evidence
+            top = (landed + culprit - 1) // 2
+        if failures:
+            stacked[culprit].evidence += failures
+            self._end(stacked[culprit], "gate-failed")
+
+    async def _gate(self, candidates: list[Candidate]) -> tuple[Evidence, ...]:
+        """A running swarm's gate holds for a task that lands beside it, too."""
+        if not any(candidate.paths for candidate in candidates):
+            return ()
+        own = (candidate.attempt.item.about.terms.gate for candidate in candidates)
+        gates = dict.fromkeys(filter(None, [self._state.gate, *own]))
+        members = tuple(candidate.attempt.member for candidate in candidates)
+        top = candidates[-1].commit
+        return tuple([await self._checks.run("gate", gate, None, top, members) for gate in gates])
+
+    def _end(self, candidate: Candidate, verdict: Verdict) -> None:
+        attempt, has_landed = candidate.attempt, verdict == "landed"
+        failures = (evidence_line(run) for run in candidate.evidence if not run.passed)
+        self._log.emit(
+            ev.AttemptEnded(
+                attempt.id,
+                attempt.member,
+                attempt.key,
+                verdict,
+                reason=candidate.problem or next(failures, ""),
+                evidence=candidate.evidence,
+                conflicts=candidate.conflicts,
+                commit=candidate.commit if has_landed else None,
+                paths=candidate.paths if has_landed else (),
+            )
+        )
