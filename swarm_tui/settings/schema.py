@@ -63,6 +63,18 @@ class Requests(Section):
 class Sandbox(Section):
     readable: list[str] = Field(default_factory=list)
     """More folders that commands may read, such as a toolchain in an unusual place."""
+    variables: list[str] = Field(default_factory=list)
+    """More environment variables that commands get, by name or by a pattern such as `MYAPP_*`."""
+    cores: int | None = Field(default=None, ge=1)
+    """Commands and checks that may be busy at once. Unset, one for each core."""
+    memory_mb: int | None = Field(default=None, ge=1)
+    """Megabytes of memory for one agent's commands. Unset, three quarters of the machine's."""
+    processes: int = Field(default=1024, ge=8)
+    """Processes that one agent's commands may have at once."""
+    scratch_mb: int = Field(default=20_000, ge=1)
+    """Megabytes that one agent may keep in its `/tmp`, home and dependency folders."""
+    overlays: bool = True
+    """Lend dependency folders and caches through overlays, where the system has them."""
 
 
 class McpServer(Section):

@@ -13,7 +13,7 @@ class Action:
     """Something that a tool is about to do, and that may need the user's approval."""
 
     tool: str
-    kind: Literal["edit", "command", "unsandboxed-command", "secret", "mcp"]
+    kind: Literal["edit", "command", "unsandboxed-command", "outside", "secret", "mcp"]
     title: str
     """What follows "member-1 wants to": `edit src/a.py`."""
     detail: str = ""

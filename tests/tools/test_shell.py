@@ -6,13 +6,14 @@ from uuid import uuid4
 import psutil
 import pytest
 
+from swarm_tui.records import ORCHESTRATOR
 from swarm_tui.tools import shell
-from swarm_tui.workspace import sandbox
+from swarm_tui.tools.protocol import ToolContext
+from swarm_tui.workspace.git import IDENTITY
 from swarm_tui.workspace.root import Root
 from tests.scripted import call
 from tests.support import COLLECT, git, idle, make_repository, spawn, until, write_files
-
-needs_sandbox = pytest.mark.skipif(bool(sandbox.sandbox_problem()), reason="no sandbox works here")
+from tests.workspace.sandboxes import API_KEY, Commands, needs_sandbox, without_sandbox
 
 
 def bash(command, **more):
@@ -21,8 +22,7 @@ def bash(command, **more):
 
 @pytest.fixture
 def no_sandbox(monkeypatch):
-    for module in (shell, sandbox):
-        monkeypatch.setattr(module, "sandbox_problem", lambda: "bwrap is not installed")
+    without_sandbox(monkeypatch)
 
 
 async def test_output_is_bounded_and_status_and_timeout_are_reported(use_tools):
@@ -49,7 +49,9 @@ async def test_a_stop_ends_the_whole_process_group(server, open_session, request
     session.say("go")
     calls = session.state.orchestrator.running_calls
     await until(session, lambda: any(word in output for _, output in calls.values()))
-    children = psutil.Process().children(recursive=True)
+    family = psutil.Process().children(recursive=True)
+    shell_process = next(child for child in family if word in "".join(child.cmdline()))
+    children = [shell_process, *shell_process.children()]
     session.stop_all()
     await idle(session)
     _, alive = await asyncio.to_thread(psutil.wait_procs, children, 3)
@@ -127,8 +129,77 @@ async def test_with_no_sandbox_a_command_asks_and_says_so_even_in_auto(
     assert "UNSANDBOXED" in session.runtime.approvals.questions[0].title
 
 
-def test_the_macos_profile_denies_the_network_and_quotes_paths(tmp_path):
-    folder = tmp_path.resolve() / 'a "b"'
-    profile = sandbox.seatbelt_profile(Root(folder, folder), [])
-    assert "(deny network*)" in profile
-    assert f'(allow file-write* (subpath "{folder.parent}/a \\"b\\""))' in profile
+@pytest.fixture
+def ask(workspace):
+    """Has an agent call `bash`, and returns the kinds of approval it asked for and the result."""
+
+    async def call_as(agent, root=None, **arguments):
+        kinds = []
+
+        async def permit(action):
+            kinds.append(action.kind)
+
+        commands = Commands(root or Root(workspace, workspace))
+        context = ToolContext(agent, commands.root, permit, lambda text: None, {})
+        try:
+            return kinds, (await shell.shell_tool(commands.shells).run(arguments, context)).text
+        finally:
+            await commands.shells.close()
+
+    return call_as
+
+
+async def test_outside_the_orchestrator_commits_as_the_user(ask, workspace, monkeypatch):
+    make_repository(workspace, {"a": "a"})
+    for name, value in (IDENTITY | {"DB_PASS": "theirs", "OPENAI_API_KEY": API_KEY}).items():
+        monkeypatch.setenv(name, value)
+    command = "git commit -q --allow-empty -m made; git branch b; echo $DB_PASS $OPENAI_API_KEY"
+    assert await ask(ORCHESTRATOR, command=command, outside=True) == (["outside"], "theirs\n")
+    assert git(workspace, "log", "-1", "--format=%s", "b") == "made\n"
+
+
+@needs_sandbox
+async def test_outside_a_member_gains_the_network_and_nothing_else(ask, workspace, monkeypatch):
+    monkeypatch.setenv("DB_PASS", "theirs")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        reach = f"exec 3<>/dev/tcp/127.0.0.1/{server.getsockname()[1]}"
+        command = f"{reach} && touch ../escaped && echo reached $DB_PASS"
+        assert await ask("worker-1", command=command, outside=True) == (["outside"], "reached\n")
+    assert not (workspace.parent / "escaped").exists()
+
+
+async def test_an_unsandboxed_command_is_another_kind_of_action(ask, no_sandbox):
+    kinds, _ = await ask("worker-1", command="true")
+    assert kinds == ["unsandboxed-command"]
+
+
+@needs_sandbox
+@pytest.mark.parametrize(
+    ("agent", "command", "cause", "remedy"),
+    [
+        (ORCHESTRATOR, "git branch b", ".git read-only", "outside=true"),
+        (ORCHESTRATOR, "cat .env | head", "hides secret files", "outside=true"),
+        (
+            "worker-1",
+            "echo 'curl: (6) Could not resolve host: a.test'",
+            "no network",
+            "outside=true",
+        ),
+        ("worker-1", "cat ~/notes/a.txt", "other folders", "sandbox.readable"),
+        ("worker-1", "touch /a", "write only to", "Do without"),
+    ],
+)
+async def test_a_blocked_command_says_what_to_ask_for(
+    ask, workspace, agent, command, cause, remedy
+):
+    make_repository(workspace, {"a": "a"})
+    write_files(workspace, {".env": ""})
+    _, text = await ask(agent, command=command)
+    assert cause in text
+    assert remedy in text
+
+
+async def test_an_ordinary_failure_is_not_blamed_on_the_sandbox(ask, workspace):
+    command = f"cat {workspace}/a /tmp/a a/b /usr/a /bin/a; nope; echo ModuleNotFoundError"
+    _, text = await ask(ORCHESTRATOR, command=command)
+    assert "The sandbox" not in text

@@ -1,0 +1,166 @@
+"""What one command may see of the machine, whichever kind of sandbox enforces it."""
+
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from os.path import realpath
+from pathlib import Path
+
+from platformdirs import user_config_path, user_state_path
+
+from swarm_tui.workspace.caches import CACHES, Cache
+from swarm_tui.workspace.git import run_git
+from swarm_tui.workspace.hidden import Found, Scanner, bound_sockets, holds_packages
+from swarm_tui.workspace.root import Root
+from swarm_tui.workspace.toolchain import (
+    SYSTEM_FOLDERS,
+    SYSTEM_SECRETS,
+    links_along,
+    toolchain_paths,
+)
+
+TEMPORARY = (Path("/tmp"), Path("/var/tmp"))
+
+
+@dataclass(frozen=True)
+class View:
+    """Two commands can share a running sandbox only if their views are equal."""
+
+    root: Root
+    has_network: bool
+    project: Path
+    """The top of the user's repository, or the workspace."""
+    shown: tuple[Path, ...]
+    """Real paths that are read-only."""
+    links: tuple[Path, ...]
+    """The symbolic links by which programs reach those."""
+    lent: tuple[Path, ...]
+    """Folders of the project where a command's writes are its own."""
+    caches: tuple[tuple[Cache, Path | None], ...]
+    protected: frozenset[Path]
+    """Paths that are read-only although their folder is not."""
+    hidden: Mapping[Path, tuple[int, int]] = field(compare=False)
+    """Each has a mark of the file there now, since replacing a file also removes its cover."""
+
+    @property
+    def writable(self) -> Path:
+        return self.root.copy.project if self.root.copy else self.root.workspace
+
+    @property
+    def project_folders(self) -> list[Path]:
+        """Where on this machine to look for the files that say what kind of project it is."""
+        top = self.root.copy.tree if self.root.copy else self.project
+        return [top, self.root.path, *self.root.path.glob("[!.]*/")]
+
+    def shows(self, path: Path) -> bool:
+        """Say whether a command finds the user's own file at this real path."""
+        if is_under(path, [self.writable]):
+            return not self.root.copy or is_under(path, self.lent)
+        return _is_shown(path, self.shown)
+
+
+def is_under(path: Path, folders: Iterable[Path]) -> bool:
+    return any(path.parts[: len(folder.parts)] == folder.parts for folder in folders)
+
+
+def real_home() -> Path:
+    return Path(realpath(Path.home()))
+
+
+def _is_shown(path: Path, shown: Iterable[Path]) -> bool:
+    """The home and the temporary folders are replaced, even inside a folder that is shown."""
+    replaced = [folder for folder in (real_home(), *TEMPORARY) if is_under(path, [folder])]
+    above = [folder for folder in shown if is_under(path, [folder])]
+    return any(all(is_under(folder, [other]) for other in replaced) for folder in above)
+
+
+def look(
+    root: Root, env: Mapping[str, str], readable: list[Path], scanner: Scanner, *, has_network: bool
+) -> View:
+    """Work out the view from the disk as it is now."""
+    around = [] if root.copy else _repository_around(root.workspace)
+    writable = root.copy.project if root.copy else root.workspace
+    project = next((top for top in around if is_under(writable, [top])), writable)
+    toolchains = toolchain_paths(env, project)
+    toolchains = [path for path in toolchains if not is_under(project, [Path(realpath(path))])]
+    wanted = [*map(Path, SYSTEM_FOLDERS), *toolchains, *readable, *around]
+    if has_network:
+        wanted.append(Path("/etc/resolv.conf"))
+    shown = _outermost(wanted, writable)
+    links = {link for path in (*wanted, Path.home()) for link in links_along(path)}
+    links = {link for link in links if not (_is_shown(link, shown) or is_under(link, [writable]))}
+    lent = _lent_to_copy(root) if root.copy else _packages_above(root.workspace, project)
+
+    found = Found()
+    for folder in lent if root.copy else [project]:
+        scanner.scan(folder, found)
+    protected = frozenset([] if root.copy else found.repositories)
+    for folder in readable:
+        scanner.scan(Path(realpath(folder)), found, is_packages=True)
+    for folder in shown:
+        if str(folder) not in SYSTEM_FOLDERS and folder not in around:
+            scanner.scan(folder, found, is_packages=True, deep=False)
+    private = [*scanner.untracked(found.secrets), *found.sockets, *found.stores]
+    elsewhere = [user_state_path("swarm-tui"), user_config_path("swarm-tui")]
+    elsewhere += [*map(Path, SYSTEM_SECRETS), *filter(Path.is_absolute, bound_sockets())]
+    private += [Path(realpath(path)) for path in elsewhere]
+
+    hidden: dict[Path, tuple[int, int]] = {}
+    caches = tuple((cache, cache.source()) for cache in CACHES)
+    view = View(
+        root, has_network, project, shown, tuple(sorted(links)), lent, caches, protected, hidden
+    )
+    for path in sorted(filter(view.shows, private)):
+        if not hidden.keys() & path.parents and not path.is_symlink():
+            with suppress(OSError):
+                status = path.stat()
+                hidden[path] = (status.st_ino, 0 if path.is_dir() else status.st_ctime_ns)
+    return view
+
+
+def _outermost(wanted: list[Path], writable: Path) -> tuple[Path, ...]:
+    shown: list[Path] = []
+    for path in sorted({Path(realpath(path)) for path in wanted if os.path.exists(path)}):  # noqa: PTH110
+        if not (_is_shown(path, shown) or is_under(path, [writable])):
+            shown.append(path)
+    return tuple(shown)
+
+
+def _repository_around(workspace: Path) -> list[Path]:
+    """For the orchestrator in a subfolder or a linked worktree, return what git needs to read."""
+    is_in_one = any(os.path.lexists(each / ".git") for each in (workspace, *workspace.parents))
+    if (workspace / ".git").is_dir() or not is_in_one:
+        return []
+    options = ("--path-format=absolute", "--show-toplevel", "--git-common-dir")
+    found = os.fsdecode(run_git(workspace, "rev-parse", *options).stdout).splitlines()
+    outside = [Path(line) for line in found if line.startswith("/")]
+    if any(is_under(real_home(), [path]) for path in outside):
+        return []
+    return [path for path in outside if path != workspace]
+
+
+def _lent_to_copy(root: Root) -> tuple[Path, ...]:
+    assert root.copy
+    lent: list[Path] = []
+    for name in sorted(root.copy.dependencies):
+        source, place = root.copy.project / name, root.copy.tree / name
+        # A member may have put a link or a file in the way, to steer the mount elsewhere.
+        nearest = next(each for each in place.parents if os.path.lexists(each))
+        expected = root.copy.tree.resolve() / nearest.relative_to(root.copy.tree)
+        is_clear = nearest.is_dir() and nearest.resolve() == expected
+        is_taken = place.is_file() and not source.is_file()
+        if is_clear and not is_taken and source.exists() and not is_under(source, lent):
+            lent.append(source)
+    return tuple(lent)
+
+
+def _packages_above(workspace: Path, project: Path) -> tuple[Path, ...]:
+    """Return the hoisted dependencies of a monorepo, which its tools expect to write to."""
+    above = [folder for folder in workspace.parents if is_under(folder, [project])]
+    beside = [path for folder in above for path in sorted(folder.iterdir()) if path.is_dir()]
+    return tuple(
+        path
+        for path in beside
+        if holds_packages(path) and not path.is_symlink() and not is_under(workspace, [path])
+    )
