@@ -121,7 +121,7 @@ class Mounts:
 
     def _add_cache(self, cache: Cache, source: Path | None) -> None:
         target = home_in(self.view) / cache.place
-        layer = self.scratch.caches / layer_name(cache.place)
+        layer = cache.layer(self.scratch)
         if _is_inside_shown(target, self.view) and not target.is_dir():
             return
         if source and self.has_overlays:

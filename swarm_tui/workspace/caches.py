@@ -6,6 +6,7 @@ from pathlib import Path
 from threading import Event
 
 from swarm_tui.workspace.lending import Mirror, Recipe
+from swarm_tui.workspace.scratch import Scratch, layer_name
 from swarm_tui.workspace.uv_cache import unused_wheels
 
 
@@ -18,6 +19,12 @@ class Cache:
     manifest: str = ""
     """Without overlays, it is mirrored only for a project that has this file."""
     recipe: Recipe | None = None
+    is_content_addressed: bool = False
+    """Only such a cache stays warm between one-off commands, as it cannot change their results."""
+
+    def layer(self, scratch: Scratch) -> Path:
+        folder = scratch.caches if self.is_content_addressed else scratch.layers
+        return folder / layer_name(self.place)
 
     def source(self) -> Path | None:
         for pattern in (*self.moved_to, f"~/{self.place}"):
@@ -36,12 +43,13 @@ class Cache:
         target.mkdir(parents=True, exist_ok=True)
 
 
-GO_MODULES = Cache("go/pkg/mod", ("$GOMODCACHE", "$GOPATH/pkg/mod"))
+GO_MODULES = Cache("go/pkg/mod", ("$GOMODCACHE", "$GOPATH/pkg/mod"), is_content_addressed=True)
 _GO_BUILDS = Cache(
     ".cache/go-build",
     ("$GOCACHE", "$XDG_CACHE_HOME/go-build", "~/Library/Caches/go-build"),
     "go.mod",
     Recipe(linked=r"../.*-d"),
+    is_content_addressed=True,
 )
 _UV = Cache(
     ".cache/uv",
@@ -63,6 +71,7 @@ CACHES = (
         ("$npm_config_cache/_cacache", "$NPM_CONFIG_CACHE/_cacache"),
         "package.json",
         Recipe(linked=r"content-v2(/[^/]+){4}", left_out="tmp"),
+        is_content_addressed=True,
     ),
     Cache(
         ".cargo/registry",

@@ -22,7 +22,7 @@ class Scratch:
 
     @property
     def state(self) -> Path:
-        """The part that a one-off command gets afresh, which is all but the caches."""
+        """The part that a one-off command gets afresh, which is all but some caches."""
         return self.folder / "state"
 
     @property

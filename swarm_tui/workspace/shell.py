@@ -47,6 +47,8 @@ class Job:
             return b""
         self.status = number
         self._left_running = kind == keeper.LEFT_RUNNING
+        if not self._left_running:
+            self.close()
         return b""
 
     async def _receive(self, length: int) -> bytes:

@@ -43,7 +43,7 @@ def furnish_home(view: View, scratch: Scratch, cancelled: Event) -> dict[str, st
         if home in path.parents:
             _link(scratch, path.relative_to(home), path)
     for cache, source in view.caches:
-        relative = (scratch.caches / layer_name(cache.place)).relative_to(scratch.folder)
+        relative = cache.layer(scratch).relative_to(scratch.folder)
         mirror = clear_way(scratch.folder, relative)
         cache.mirror(mirror, source or mirror, view.project_folders, cancelled)
         if source and cache is GO_MODULES and not view.has_network:

@@ -11,6 +11,7 @@ import pytest
 
 from swarm_tui.errors import Refusal
 from swarm_tui.workspace import lending
+from swarm_tui.workspace.bubblewrap import BWRAP
 from swarm_tui.workspace.root import Copy, Root
 from tests.support import write_files
 from tests.workspace.sandboxes import both_ways, copy_of, needs_sandbox, without_sandbox
@@ -198,13 +199,40 @@ async def test_a_bubblewrap_without_overlays_is_found_out(project, home, command
 async def test_a_one_off_starts_afresh_and_leaves_nothing(project, commands_in, sleepers, overlays):
     write_files(project, {"node_modules/p/index.js": ""})
     commands = commands_in(copy_of(project, "node_modules"), overlays=overlays)
-    marks = "mkdir /tmp/m /var/tmp/m /dev/shm/m ~/m node_modules/p/m"
+    marks = "mkdir /tmp/m /var/tmp/m /dev/shm/m ~/m ~/.m2/repository/m node_modules/p/m"
     await commands.output(marks)
     stopped = await commands.start(f"{marks}; echo up; {sleepers.one}", is_one_off=True)
     stopped.cancel()
     for _ in range(2):
         await commands.output(f"{marks} && {{ {sleepers.two}; }}", is_one_off=True)
         assert not sleepers.alive()
+
+
+async def test_a_one_off_keeps_content_addressed_caches_warm(project, commands_in):
+    commands = commands_in(copy_of(project))
+    await commands.output("touch $GOCACHE/built", is_one_off=True)
+    await commands.output("test -e $GOCACHE/built", is_one_off=True)
+
+
+@both_ways
+async def test_overlays_are_used_where_they_work(project, commands_in, overlays, tmp_path):
+    probe = [
+        *BWRAP,
+        "--ro-bind",
+        "/",
+        "/",
+        "--overlay-src",
+        project,
+        "--tmp-overlay",
+        tmp_path,
+        "true",
+    ]
+    if subprocess.run(probe, capture_output=True).returncode:
+        pytest.skip("overlays do not work here")
+    write_files(project, {"data/a": ""})
+    ran = await commands_in(copy_of(project, "data"), overlays=overlays).run("rm data/a")
+    assert ran.obstacles == (() if overlays else ("read-only",))
+    assert (project / "data/a").exists()
 
 
 async def test_the_whole_copy_stands_at_the_projects_path(project, home, commands_in):
