@@ -20,6 +20,7 @@ _PACKAGE_FOLDERS = (
 )
 _SIGNS_OF_AN_ENVIRONMENT = ("pyvenv.cfg", "conda-meta")
 _SETTLED_SECONDS = 2
+_MAX_NAMES = 1000
 
 
 def holds_packages(folder: Path) -> bool:
@@ -117,7 +118,9 @@ class Scanner:
             if top:
                 by_repository[top].append(str(path.relative_to(top)))
         for top, names in by_repository.items():
-            listed = run_git(top, "--literal-pathspecs", "ls-files", "-z", "--", *names).stdout
+            # A command line holds only so many names. With none, git lists every file.
+            asked = names if len(names) < _MAX_NAMES else []
+            listed = run_git(top, "--literal-pathspecs", "ls-files", "-z", "--", *asked).stdout
             untracked -= {top / name for name in split_paths(listed)}
         self._untracked |= untracked
         return untracked

@@ -1,9 +1,10 @@
 """What one command may see of the machine, whichever kind of sandbox enforces it."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from os.path import realpath
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from swarm_tui.workspace.toolchain import (
 )
 
 TEMPORARY = (Path("/tmp"), Path("/var/tmp"))
+_MAX_SECRETS_IN_A_FOLDER = 200
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class View:
     caches: tuple[tuple[Cache, Path | None], ...]
     protected: frozenset[Path]
     """Paths that are read-only although their folder is not."""
-    hidden: Mapping[Path, tuple[int, int]] = field(compare=False)
+    hidden: Mapping[Path, tuple[int, int]] = field(default_factory=dict, compare=False)
     """Each has a mark of the file there now, since replacing a file also removes its cover."""
 
     @property
@@ -101,22 +103,37 @@ def look(
     for folder in shown:
         if str(folder) not in SYSTEM_FOLDERS and folder not in around:
             scanner.scan(folder, found, is_packages=True, deep=False)
-    private = [*scanner.untracked(found.secrets), *found.sockets, *found.stores]
-    elsewhere = [user_state_path("swarm-tui"), user_config_path("swarm-tui")]
-    elsewhere += [*map(Path, SYSTEM_SECRETS), *filter(Path.is_absolute, bound_sockets())]
-    private += [Path(realpath(path)) for path in elsewhere]
+    secrets = scanner.untracked(found.secrets)
+    needed = {*lent, root.workspace, *root.workspace.parents}
+    private = [*secrets, *(_crowded(secrets) - needed), *found.sockets, *found.stores]
+    private += _private_on_this_machine()
 
-    hidden: dict[Path, tuple[int, int]] = {}
     caches = tuple((cache, cache.source()) for cache in CACHES)
-    view = View(
-        root, has_network, project, shown, tuple(sorted(links)), lent, caches, protected, hidden
-    )
-    for path in sorted(filter(view.shows, private)):
-        if not hidden.keys() & path.parents and not path.is_symlink():
-            with suppress(OSError):
+    view = View(root, has_network, project, shown, tuple(sorted(links)), lent, caches, protected)
+    return replace(view, hidden=_marked(filter(view.shows, private)))
+
+
+def _crowded(secrets: Iterable[Path]) -> set[Path]:
+    """Return the folders to hide whole, since bubblewrap cannot cover thousands of files."""
+    counts = Counter(path.parent for path in secrets)
+    return {folder for folder, count in counts.items() if count > _MAX_SECRETS_IN_A_FOLDER}
+
+
+def _private_on_this_machine() -> list[Path]:
+    paths = [user_state_path("swarm-tui"), user_config_path("swarm-tui")]
+    paths += map(Path, SYSTEM_SECRETS)
+    paths += filter(Path.is_absolute, bound_sockets())
+    return [Path(realpath(path)) for path in paths]
+
+
+def _marked(paths: Iterable[Path]) -> dict[Path, tuple[int, int]]:
+    marks: dict[Path, tuple[int, int]] = {}
+    for path in sorted(paths):
+        with suppress(OSError):
+            if marks.keys().isdisjoint(path.parents) and not path.is_symlink():
                 status = path.stat()
-                hidden[path] = (status.st_ino, 0 if path.is_dir() else status.st_ctime_ns)
-    return view
+                marks[path] = (status.st_ino, 0 if path.is_dir() else status.st_ctime_ns)
+    return marks
 
 
 def _outermost(wanted: list[Path], writable: Path) -> tuple[Path, ...]:

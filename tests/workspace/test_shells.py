@@ -164,6 +164,17 @@ async def test_dependencies_take_writes_that_the_user_never_sees(project, comman
         assert not (project / folder / ".vite-temp").exists()
 
 
+@both_ways
+async def test_the_orchestrator_in_a_subfolder_writes_to_hoisted_dependencies_only(
+    project, commands_in, overlays
+):
+    write_files(project, {"node_modules/p": "", "packages/p/a": ""})
+    workspace = project / "packages/p"
+    commands = commands_in(Root(workspace, workspace), overlays=overlays)
+    await commands.output("cd ../.. && mkdir node_modules/.vite-temp && ! touch a.txt")
+    assert not (project / "node_modules/.vite-temp").exists()
+
+
 async def test_without_a_sandbox_dependencies_are_still_private(project, commands_in, monkeypatch):
     without_sandbox(monkeypatch)
     write_files(project, {"node_modules/p/index.js": "theirs\n"})
@@ -178,11 +189,11 @@ async def test_without_a_sandbox_dependencies_are_still_private(project, command
 async def test_data_and_large_packages_are_read_in_place(
     project, home, commands_in, overlays, monkeypatch
 ):
-    monkeypatch.setattr(lending, "MAX_COPIED_BYTES", 1)
-    write_files(project, {"data/set.csv": "1\n", "node_modules/p/index.js": "2\n"})
+    monkeypatch.setattr(lending, "MAX_COPIED_BYTES", 2)
+    write_files(project, {"data/set.csv": "1\n", "node_modules/p/index.js": "22\n"})
     commands = commands_in(copy_of(project, "data", "node_modules"), overlays=overlays)
     text = "mkdir node_modules/.cache && cat data/set.csv node_modules/p/index.js"
-    assert await commands.output(text) == "1\n2\n"
+    assert await commands.output(text) == "1\n22\n"
     assert not {"set.csv", "index.js"} & set(scratch_files(home))
 
 

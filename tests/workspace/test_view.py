@@ -86,6 +86,11 @@ async def test_a_secret_that_appears_or_is_replaced_later_is_hidden(
         assert "background processes were ended" in ran.notice
 
 
+async def test_a_folder_of_thousands_of_keys_is_hidden_whole(project, commands_in):
+    write_files(project, {f"keys/{number}.key": "private" for number in range(3100)})
+    assert await commands_in(Root(project, project)).output("ls keys; cat a.txt") == "a\n"
+
+
 async def test_a_command_cannot_pass_a_secret_off_as_committed(project, commands_in):
     write_files(project, {"web/.env": "private"})
     commands = commands_in(Root(project, project))
