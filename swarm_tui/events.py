@@ -172,7 +172,7 @@ class Told(AgentEvent, frozen=True):
     """Text was queued for the agent's next model call."""
 
     text: str
-    source: Literal["user", "task", "board", "mail", "engine", "quote"]
+    source: Literal["user", "task", "board", "mail", "engine", "quote", "command"]
 
 
 class Delivered(AgentEvent, frozen=True):
@@ -530,6 +530,15 @@ class AttemptEnded(WorkEvent, frozen=True):
     conflicts: tuple[str, ...] = ()
     commit: str | None = None
     paths: tuple[str, ...] = ()
+
+
+class AttemptPicked(WorkEvent, frozen=True):
+    """The user put this attempt on the trunk, in place of the one that had landed for its key."""
+
+    attempt: str
+    commit: str
+    paths: tuple[str, ...]
+    evidence: tuple[Evidence, ...]
 
 
 class CheckStarted(WorkEvent, frozen=True):

@@ -10,7 +10,7 @@ from swarm_tui import events as ev
 from swarm_tui import wire_json
 from swarm_tui.messages import AssistantMessage, Message, ToolCall, ToolResult, Usage, UserMessage
 from swarm_tui.models.protocol import arguments_or_nothing
-from swarm_tui.records import ORCHESTRATOR, AgentType, Ending
+from swarm_tui.records import ORCHESTRATOR, USER, AgentType, Ending
 from swarm_tui.text import clip_middle, one_line
 
 Status = Literal[
@@ -173,6 +173,8 @@ class AgentState:
         match event:
             case ev.Told():
                 self.queued.append(event)
+                if event.source == "command":
+                    self.running_calls.pop(USER, None)
             case ev.Replied(message=message):
                 self.messages.append(message)
                 self.last_text = message.text or self.last_text

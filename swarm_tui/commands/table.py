@@ -99,7 +99,7 @@ _TABLE = (
         work.approve,
         ("once", "member", "run"),
     ),
-    Command("deny", "", "Refuse the request in view", work.deny),
+    Command("deny", "[reason]", "Refuse the request in view, and tell the model why", work.deny),
     Command(
         "schedules", "[cancel JOB]", "List or cancel recurring jobs", looking.schedules, ["cancel"]
     ),
@@ -121,6 +121,9 @@ COMMANDS = {command.name: command for command in _TABLE}
 
 
 async def run_line(context: Context, line: str) -> None:
+    if line.lstrip().startswith("!"):
+        context.view.close_page()
+        return context.session.run_command(line.lstrip()[1:])
     word, argument = first_word(line.strip())
     # `/src/a.py is slow` is about a file.
     if not word.startswith("/") or "/" in word[1:]:

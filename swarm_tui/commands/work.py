@@ -87,11 +87,11 @@ async def approve(context: Context, argument: str) -> None:
 
 
 async def deny(context: Context, argument: str) -> None:
-    _answer(context, "no")
+    _answer(context, "no", argument)
 
 
-def _answer(context: Context, answer: Answer) -> None:
+def _answer(context: Context, answer: Answer, reason: str = "") -> None:
     if not context.session.questions:
         raise UsageError("No request is waiting.")
     if (question := context.view.question_in_view()) is not None:
-        context.session.answer(question, answer)
+        context.session.answer(question, answer, reason)

@@ -45,12 +45,12 @@ class Engine:
         self.state = state
         self.log = EventLog(state, loadout.journal, api_keys(settings))
         self.scheduler = Scheduler(self.log, lambda: state.halted)
-        self._shells = Shells(Sandbox(settings.sandbox, self.log.secrets))
+        self.shells = Shells(Sandbox(settings.sandbox, self.log.secrets))
         self.runtime = self._build_runtime(can_ask)
         trunk = Trunk(
             loadout.workspace, store.store_of(loadout.journal.session), state.work, self.log
         )
-        self.work = Work(self.runtime, state.work, self.scheduler, trunk, self._shells)
+        self.work = Work(self.runtime, state.work, self.scheduler, trunk, self.shells)
         self.review = Review(self.work)
         self.branches = Branches(self.work)
         self.teams = Teams(self.work, self.review, state.teams)
@@ -81,7 +81,7 @@ class Engine:
             models=ModelPool(settings, lambda label, part: log.emit(ev.Progressed(label, part))),
             budget=Budget(state.spending, log, approvals, halt, lambda: bool(state.halted)),
             approvals=approvals,
-            shell=shell_tool(self._shells),
+            shell=shell_tool(self.shells),
             mcp=McpServers(
                 settings.mcp_servers,
                 loadout.workspace,
@@ -108,6 +108,8 @@ class Engine:
     def halt(self, by: Literal["user", "budget"]) -> None:
         self.log.emit(ev.Halted(by))
         self.schedules.pause()
+        if by == "user":
+            self.scheduler.drop_errands()
         self.scheduler.advance()
 
     def go(self) -> None:
@@ -128,7 +130,7 @@ class Engine:
         self.log.flush()
         await self._inbox_files.written()
         runtime = self.runtime
-        await asyncio.gather(runtime.models.close(), runtime.mcp.close(), self._shells.close())
+        await asyncio.gather(runtime.models.close(), runtime.mcp.close(), self.shells.close())
         self.log.flush()
         self.log.listeners.clear()
         if self.loadout.journal.is_open and not self.log.failure:

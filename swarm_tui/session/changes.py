@@ -1,11 +1,14 @@
 """The session's commands for members' changes: seeing, applying and branching them."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from swarm_tui import events as ev
 from swarm_tui.session.assembly import Engine
+from swarm_tui.work import picking
 from swarm_tui.work.review import ShownCommit
+from swarm_tui.work.scheduler import Job
 from swarm_tui.work.selection import Selection
 
 
@@ -48,6 +51,19 @@ class Changes:
             engine.log.emit(ev.Noticed(sent))
             engine.go()
         return sent
+
+    def rivals(self, name: str = "") -> Selection:
+        """The attempts at one key, to compare. `name` is the key or one of them."""
+        return picking.rivals(self._engine.state.work, name)
+
+    def pick(self, name: str) -> None:
+        """Have this attempt checked, and put on the trunk in place of the one that landed."""
+        engine = self._engine
+        attempt = picking.check_pickable(engine.state.work, name)
+        engine.scheduler.add_errand(
+            Job("picking", partial(picking.pick, engine.work, attempt), "errand")
+        )
+        engine.go()
 
     async def undo(self) -> str:
         return await self._review.undo()

@@ -25,7 +25,6 @@ class Chat:
         self._teams = teams
         self._schedules = schedules
         self._role = Orchestrator(teams, schedules)
-        self._owes_compaction = False
 
     def roster_changed(self) -> None:
         self._role = Orchestrator(self._teams, self._schedules)
@@ -41,14 +40,12 @@ class Chat:
             raise UsageError("The orchestrator is at work. Compact when its turn is over.")
         if len(self._state.orchestrator.messages) < 3:
             raise UsageError("There is nothing to compact yet.")
-        self._owes_compaction = True
+        self._scheduler.add_errand(Job(ORCHESTRATOR, self._compact, "errand", "compaction"))
 
     def owed(self) -> Iterator[Job]:
         # After a failure, each result that came in would only fail the same way again.
         has_news = self._role.has_news and self._state.orchestrator.ending != "failed"
-        if self._owes_compaction:
-            yield Job(ORCHESTRATOR, self._compact, purpose="compaction")
-        elif self._state.owes_answer or has_news:
+        if self._state.owes_answer or has_news:
             yield Job(ORCHESTRATOR, self._answer)
 
     async def _answer(self) -> None:
@@ -65,5 +62,4 @@ class Chat:
         except SwarmError as error:
             log.emit(ev.Noticed(f"Nothing was compacted: {error}", "error"))
         finally:
-            self._owes_compaction = False
             log.emit(ev.TurnEnded(ORCHESTRATOR, ending))

@@ -13,10 +13,10 @@ from swarm_tui.markdown import inert, literal, quoted
 from swarm_tui.messages import Usage
 from swarm_tui.records import ORCHESTRATOR
 from swarm_tui.session.journal import Journal
-from swarm_tui.text import one_line
+from swarm_tui.text import one_line, some_of
 from swarm_tui.work.feedback import evidence_line
 
-_SPEAKERS = {"user": "You", "task": "Task", "mail": "Mail"}
+_SPEAKERS = {"user": "You", "task": "Task", "mail": "Mail", "command": "Your command"}
 
 
 def export_markdown(journal: Journal) -> str:
@@ -27,7 +27,8 @@ def export_markdown(journal: Journal) -> str:
     steps: list[str] = []
     board: list[str] = []
     verdicts: list[str] = []
-    for event in journal.events():
+    damaged: list[int] = []
+    for event in journal.events(on_damage=damaged.append):
         match event:
             case ev.AgentCreated():
                 created[event.agent] = event
@@ -52,6 +53,10 @@ def export_markdown(journal: Journal) -> str:
                 heading = " · ".join(filter(None, [f"**{post.id} {post.sender}**", *about]))
                 board.append(f"{heading}\n{quoted(post.text)}")
     parts = [f"# Session {journal.session}", *steps]
+    if damaged:
+        parts.insert(
+            1, f"The journal is damaged, and line {some_of(list(map(str, damaged)))} is left out."
+        )
     if chat := conversations.pop(ORCHESTRATOR, None):
         parts += ["## Chat", *chat]
     parts += ["## Spend", "\n".join(_spend_table(created, usage)), *board]
@@ -79,7 +84,10 @@ def _spoken(event: ev.AgentEvent) -> Iterator[str]:
 
 def _spend_table(created: dict[str, ev.AgentCreated], usage: dict[str, Usage]) -> Iterable[str]:
     yield "| agent | model | input | cached | output | cost |\n|---|---|--:|--:|--:|--:|"
-    rows = [(name, literal(created[name].model).replace("|", "/"), u) for name, u in usage.items()]
+    rows = [
+        (name, literal(created[name].model if name in created else "?").replace("|", "/"), u)
+        for name, u in usage.items()
+    ]
     for name, model, spent in [*rows, ("total", "", sum(usage.values(), Usage()))]:
         tokens = (spent.input_tokens, spent.cached_tokens, spent.output_tokens)
         cells = " | ".join(f"{spent.estimate_mark}{count:,}" for count in tokens)

@@ -4,7 +4,7 @@ import os
 import re
 import secrets
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +24,10 @@ FORMAT_VERSION = 2
 FILE_NAME = "journal.jsonl"
 _WORKSPACE = "workspace"
 EVENT: msgspec.json.Decoder[ev.Event] = msgspec.json.Decoder(Union[*ev.all_event_types()])
+
+
+class Damaged(SwarmError):
+    """A line of a journal cannot be read, or makes no sense."""
 
 
 class Header(msgspec.Struct, tag="journal", tag_field="type"):
@@ -117,7 +121,7 @@ class Journal:
             replace_file(store / FILE_NAME, self.path.read_bytes())
             replace_file(store / _WORKSPACE, bytes(workspace))
 
-    def events(self) -> Iterator[ev.Event]:
+    def events(self, on_damage: Callable[[int], None] | None = None) -> Iterator[ev.Event]:
         """A last line with no end was torn by a crash. It is dropped, on disk too if we own the file."""
         # With many small reads, a thread keeps retaking the GIL and the screen stands still.
         with self.path.open("rb", buffering=1 << 19) as file:
@@ -130,15 +134,19 @@ class Journal:
                 try:
                     yield EVENT.decode(line)
                 except ValueError as error:
-                    raise SwarmError(f"{self.path} is damaged at line {number}: {error}.") from None
+                    if on_damage is None:
+                        raise Damaged(
+                            f"{self.path} is damaged at line {number}: {error}."
+                        ) from None
+                    on_damage(number)
 
     def version(self) -> int:
         with self.path.open("rb") as file:
             return self._check_header(file.readline())
 
-    def rewrite(self, events: Iterable[ev.Event]) -> None:
-        """Replace an open journal with these events, in the present format, at one stroke."""
-        lines = map(wire_json.encode, (Header(FORMAT_VERSION, self.session), *events))
+    def rewrite(self, events: Iterable[ev.Event], version: int = FORMAT_VERSION) -> None:
+        """Replace an open journal with these events, at one stroke."""
+        lines = map(wire_json.encode, (Header(version, self.session), *events))
         rewritten = self.path.with_suffix(".new")
         descriptor = os.open(
             rewritten, os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND | os.O_NOFOLLOW, 0o600
@@ -215,7 +223,7 @@ class Summary:
 def summarise(journal: Journal) -> Summary:
     when = time.strftime("%Y-%m-%d %H:%M", time.localtime(journal.path.stat().st_mtime))
     try:
-        for event in journal.events():
+        for event in journal.events(on_damage=lambda line: None):
             if isinstance(event, ev.AgentCreated) and event.label:
                 return Summary(journal.session, when, one_line(f"{event.team}: {event.label}", 80))
             if isinstance(event, ev.Told):

@@ -7,6 +7,7 @@ only after that, so a migration that is killed is simply done again.
 """
 
 import json
+import re
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -20,11 +21,11 @@ from swarm_tui.errors import SwarmError
 from swarm_tui.files import PROJECT_FOLDER, make_private_folder
 from swarm_tui.models.protocol import arguments_or_nothing
 from swarm_tui.records import ORCHESTRATOR, Snapshot, Verdict, WorkItem
-from swarm_tui.session.journal import Journal
-from swarm_tui.session.state import SessionState
+from swarm_tui.session.journal import Damaged, Journal
+from swarm_tui.session.state import CANNOT_FOLD, SessionState
 from swarm_tui.text import one_line
+from swarm_tui.work.candidates import stack
 from swarm_tui.work.items import Attempt
-from swarm_tui.work.landing import stack
 from swarm_tui.work.trunk import changed_paths
 from swarm_tui.workspace.copies import CopyFolder
 from swarm_tui.workspace.project import find_project
@@ -65,22 +66,31 @@ class _Migration:
         self._session = journal.session
         self._writers: dict[str, str] = {}
         """The last member that could write in each copy."""
+        self._first_tasks: dict[str, str] = {}
         self._edited_since_result: dict[str, set[str]] = {}
-        with journal.path.open("rb") as file:
-            lines = (line for line in file if b'"agent_created"' in line and line.endswith(b"\n"))
-            events = list(journal.events())
-            copies = {row.get("agent"): row.get("worktree") for row in map(json.loads, lines)}
+        events = list(journal.events())
         for number, event in enumerate(_completed(events), 2):
             try:
                 self._add(self._with_its_task(event))
-            except (LookupError, ValueError, AssertionError) as error:
-                raise SwarmError(
-                    f"{journal.path} is damaged at line {number}: {error!r}."
-                ) from None
+            except CANNOT_FOLD as error:
+                raise Damaged(f"{journal.path} is damaged at line {number}: {error!r}.") from None
             self._note_edits(event)
+            if isinstance(event, ev.TaskCreated):
+                self._first_tasks.setdefault(event.member, event.text)
+        self._find_writers()
+
+    def _find_writers(self) -> None:
+        """A copy has the name of the first member that wrote in it, and went along with each handoff."""
+        copies: dict[str, str] = {}
         for agent in self._state.agents.members:
-            if copies.get(agent.id) and can_write(agent.definition):
-                self._writers[copies[agent.id]] = agent.id
+            task = self._first_tasks.get(agent.id, "")
+            handoff = re.match(r"You take over task-\d+ from ([\w-]+)\.", task)
+            copy = copies.get(handoff[1]) if handoff else None
+            if can_write(agent.definition):
+                copy = copy or agent.id
+                self._writers[copy] = agent.id
+            if copy:
+                copies[agent.id] = copy
 
     def _add(self, event: ev.Event) -> None:
         self._state.apply(event)
@@ -158,7 +168,7 @@ class _Migration:
         files: dict[str, Version | None],
     ) -> Attempt:
         member, base, work = changes.member, changes.base, self._state.work
-        name = f"attempt-{len(work.attempts) + 1}"
+        name = work.next_attempt
         commit = repository.commit(repository.tree_with(files, base), base, f"{name} of {member}")
         self._add(ev.ItemAdded(about))
         self._add(ev.AttemptStarted(name, about.id, member, self._state.agents[member].model))

@@ -8,11 +8,12 @@ from typing import Any
 
 from swarm_tui.agents.instructions import project_instructions
 from swarm_tui.agents.roster import Roster
-from swarm_tui.errors import SwarmError, UsageError
+from swarm_tui.errors import UsageError
 from swarm_tui.records import ORCHESTRATOR
-from swarm_tui.session.journal import Journal
+from swarm_tui.session.journal import Damaged, Journal
 from swarm_tui.session.migration import migrate
-from swarm_tui.session.state import SessionState
+from swarm_tui.session.salvage import salvage
+from swarm_tui.session.state import CANNOT_FOLD, SessionState
 from swarm_tui.settings import Settings, user_state
 from swarm_tui.settings.load import Loaded, field_names, load_settings
 from swarm_tui.workspace.applying import finish_interrupted
@@ -63,8 +64,12 @@ def open_session(workspace: Path, flags: Mapping[str, Any], resume: str | None) 
     if resume is not None:
         journal.open()
         try:
-            repairs += migrate(journal, workspace)
-            state = replay(journal)
+            try:
+                repairs += migrate(journal, workspace)
+                state = replay(journal)
+            except Damaged:
+                repairs += [salvage(journal, workspace), *migrate(journal, workspace)]
+                state = replay(journal)
         except BaseException:
             journal.close()
             raise
@@ -78,8 +83,8 @@ def replay(journal: Journal) -> SessionState:
     for number, event in enumerate(journal.events(), 2):
         try:
             state.apply(event)
-        except (LookupError, ValueError, AssertionError) as error:
-            raise SwarmError(f"{journal.path} is damaged at line {number}: {error!r}.") from None
+        except CANNOT_FOLD as error:
+            raise Damaged(f"{journal.path} is damaged at line {number}: {error!r}.") from None
     if ORCHESTRATOR not in state.agents.by_id:
         raise UsageError(f"The session {journal.session} is empty.")
     return state

@@ -5,6 +5,7 @@ A command emits what has happened, and then has the scheduler start or stop what
 
 import asyncio
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,12 +20,14 @@ from swarm_tui.session.changes import Changes
 from swarm_tui.session.export import export_markdown, write_report
 from swarm_tui.session.log import Listener
 from swarm_tui.session.opening import Loadout, open_session, remember_flags
+from swarm_tui.session.user_command import run_user_command
 from swarm_tui.settings import Mode
 from swarm_tui.swarm.options import StopRule, SwarmOptions
 from swarm_tui.swarm.planning import draft_swarm
 from swarm_tui.teams.clock import Clock
 from swarm_tui.teams.orchestrator import ORCHESTRATOR_TYPE
 from swarm_tui.text import some_of
+from swarm_tui.work.scheduler import Job
 from swarm_tui.work.vouching import vouch_for
 from swarm_tui.workspace.approvals import Answer
 
@@ -207,8 +210,9 @@ class Session:
             self._log.emit(ev.BudgetSet(usd or usual.usd, tokens or usual.tokens))
             self._runtime.budget.reconsider()
 
-    def answer(self, question: int, answer: Answer) -> None:
-        self._runtime.approvals.answer(question, answer)
+    def answer(self, question: int, answer: Answer, reason: str = "") -> None:
+        """`reason` tells the model why it was refused."""
+        self._runtime.approvals.answer(question, answer, reason)
 
     # Starting work
 
@@ -256,6 +260,18 @@ class Session:
             self._engine.teams.follow_up(member, text)
         self._engine.go()
 
+    def comment(self, attempt: str, text: str) -> None:
+        """Send a remark on an attempt's changes back to its author, who works on them again."""
+        _check_prompt(text)
+        commented = self.state.work.attempts[attempt]
+        if self._engine.swarms.running_with(commented.member):
+            raise UsageError(
+                f"{commented.member} is in a running swarm. Comment once that has ended."
+            )
+        self._engine.begin_run("step")
+        self._engine.teams.follow_up(commented.member, text, on=commented)
+        self._engine.go()
+
     def post(self, text: str, to: str | None = None, re: str | None = None) -> None:
         swarm = self._engine.swarms.running
         if swarm is None or not swarm.state.plan.on_board:
@@ -267,7 +283,15 @@ class Session:
 
     def compact(self) -> None:
         self._engine.chat.compact()
-        self._engine.lift_halt()
+        self._engine.go()
+
+    def run_command(self, command: str) -> None:
+        """Run the user's own command, unsandboxed, and show its output to the orchestrator too."""
+        if not command.strip():
+            raise UsageError("Write a command after the !, such as !git status")
+        self._loadout.journal.open()
+        run = partial(run_user_command, self._runtime, self._engine.shells, command.strip())
+        self._engine.scheduler.add_errand(Job("the user's command", run, "errand"))
         self._engine.go()
 
     def cancel_schedule(self, job: str) -> None:

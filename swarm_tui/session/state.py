@@ -10,6 +10,9 @@ from swarm_tui.swarm.state import SwarmState
 from swarm_tui.teams.state import TeamsState
 from swarm_tui.work.state import WorkState
 
+CANNOT_FOLD = (LookupError, ValueError, AssertionError)
+"""What an event raises that makes no sense where it stands."""
+
 
 @dataclass
 class SessionState:

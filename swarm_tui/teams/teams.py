@@ -137,23 +137,27 @@ class Teams:
         shown = await self.review.show(selection) if selection.pieces else []
         return "\n".join(commit.patch for commit in shown)
 
-    def follow_up(self, member: str, text: str | None = None) -> None:
-        """Steer a member. One that has finished or was stopped gets a new task."""
+    def follow_up(
+        self, member: str, text: str | None = None, *, on: Attempt | None = None, origin: str = ""
+    ) -> Task:
+        """Steer a member. One that has finished or was stopped gets a new task.
+
+        With `on`, that task goes on from this attempt, and has to pass what it had to pass.
+        """
         last = self.state.latest.get(member)
         if self.runtime.agents[member].is_retired:
             raise UsageError(f"{member} is an old scheduled run. Its conversation is in /export.")
-        is_unfinished = last is not None and last.id in self.state.unfinished
-        if text or not is_unfinished:
+        if text or not (last and last.ended_at is None):
             self.runtime.log.emit(ev.Told(member, text or GO_ON, "user" if text else "engine"))
-        if is_unfinished:
-            return
-        origin = (
-            "aside" if last is None else last.origin if last.origin in USERS_OWN else "continue"
-        )
+        if last and last.ended_at is None:
+            return last
         if last and last.status != "done" and last.id in self.state.uncollected:
             self.runtime.log.emit(ev.ResultsCollected((last.id,)))
-        follows = self.queue.last_attempt(last) if last and last.status != "handed-off" else None
-        self.queue.add(member, text or (last.text if last else GO_ON), origin, follows=follows)
+        usual = "aside" if last is None else last.origin if last.origin in USERS_OWN else "continue"
+        follows = on.id if on else self.queue.last_attempt(last) if last else None
+        return self.queue.add(
+            member, text or (last.text if last else GO_ON), origin or usual, follows=follows
+        )
 
     def go_on(self, members: Sequence[str]) -> None:
         """Continue those of these members that were stopped or have failed."""

@@ -9,10 +9,10 @@ from swarm_tui.agents.seam import Outcome
 from swarm_tui.errors import Refusal, SwarmError
 from swarm_tui.records import Verdict, WorkItem
 from swarm_tui.tools.protocol import ToolOutput
+from swarm_tui.work.candidates import Candidate, check, stack
 from swarm_tui.work.checks import Checks
 from swarm_tui.work.feedback import evidence_text, why_it_came_back
 from swarm_tui.work.items import FAILED_CHECKS, Attempt
-from swarm_tui.work.landing import stack
 from swarm_tui.work.scheduler import Scheduler
 from swarm_tui.work.state import WorkState
 from swarm_tui.work.trunk import Trunk
@@ -38,7 +38,7 @@ class Work:
     def begin(self, about: WorkItem, member: str, follows: Attempt | None = None) -> Attempt:
         if about.id not in self.state.items:
             self._log.emit(ev.ItemAdded(about))
-        name = f"attempt-{len(self.state.attempts) + 1}"
+        name = self.state.next_attempt
         model = self.state.items[about.id].model or self.runtime.agents[member].model
         self._log.emit(
             ev.AttemptStarted(name, about.id, member, model, follows.id if follows else None)
@@ -61,31 +61,38 @@ class Work:
     async def verdict_on(self, attempt: Attempt) -> None:
         await self.scheduler.until(lambda: attempt.verdict)
 
+    async def judge(
+        self, attempt: Attempt, below: str, *, with_gate: bool, changes_of: Attempt | None = None
+    ) -> Candidate:
+        """Merge it onto a commit and run its check there, outside the queue. Nothing lands."""
+        repository = await self.trunk.repository()
+        candidate = await off_loop(partial(stack, repository, changes_of or attempt, below))
+        candidate.attempt = attempt
+        if candidate.problem:
+            return candidate
+        gate = attempt.item.about.terms.gate
+        if await check(self.checks, candidate) and gate and with_gate:
+            candidate.evidence += (
+                await self.checks.run("gate", gate, None, candidate.commit, (attempt.member,)),
+            )
+        return candidate
+
     async def try_out(self, attempt: Attempt) -> ToolOutput:
         """Run its check and its gate on what the member has now, and submit nothing."""
-        member, terms = attempt.member, attempt.item.about.terms
-        await self.places.root_for(member)
-        placed = next((own for own in self.state.open_of(member) if own.copy), attempt)
+        await self.places.root_for(attempt.member)
+        placed = next((own for own in self.state.open_of(attempt.member) if own.copy), attempt)
         await self.places.save(placed, keeps_copy=True)
-        repository = await self.trunk.repository()
-        candidate = await off_loop(partial(stack, repository, placed, self.state.tip))
+        candidate = await self.judge(attempt, self.state.tip, with_gate=True, changes_of=placed)
         if candidate.conflicts:
             raise Refusal(
                 f"{candidate.problem} If you see no markers, submit, and you will get them."
             )
-        runs = []
-        if terms.check:
-            runs.append(
-                await self.checks.run(
-                    "check", terms.check, attempt.key, candidate.commit, (member,)
-                )
-            )
-        if terms.gate and all(run.passed for run in runs):
-            runs.append(
-                await self.checks.run("gate", terms.gate, None, candidate.commit, (member,))
-            )
-        text = "\n".join([*map(evidence_text, runs), "Nothing was submitted."])
-        return ToolOutput(text, is_error=not all(run.passed for run in runs))
+        parts = [
+            candidate.problem,
+            *map(evidence_text, candidate.evidence),
+            "Nothing was submitted.",
+        ]
+        return ToolOutput("\n".join(filter(None, parts)), is_error=not candidate.has_passed)
 
     async def carry_through(
         self,

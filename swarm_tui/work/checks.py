@@ -18,7 +18,7 @@ from swarm_tui.work.trunk import Trunk
 from swarm_tui.work.vouching import require_vouched
 from swarm_tui.workspace.git import off_loop
 from swarm_tui.workspace.runner import CommitRunner, LocalRunner
-from swarm_tui.workspace.shells import MAX_OUTPUT_BYTES, Command, Ran, Shells
+from swarm_tui.workspace.shells import Command, Ran, Shells
 
 Kind = Literal["check", "gate"]
 SECONDS_TO_START = 3
@@ -94,8 +94,8 @@ class Checks:
 def _problem(ran: Ran, seconds: float) -> str:
     if ran.bound == "time":
         return f"was killed after {seconds:g}s (limits.checkSeconds)"
-    if ran.bound == "output":
-        return f"was killed after printing {MAX_OUTPUT_BYTES:,} characters"
+    if ran.bound:
+        return f"was killed: {ran.problem[0].lower()}{ran.problem[1:].rstrip('.')}"
     return f"exited with {ran.status}" if ran.status else ""
 
 

@@ -8,54 +8,23 @@ found. What lay above the culprit waits for the next batch.
 import asyncio
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 
 from swarm_tui import events as ev
 from swarm_tui.records import Evidence, Verdict
-from swarm_tui.text import some_of, storable_name
+from swarm_tui.work.candidates import Candidate, check, stack
 from swarm_tui.work.checks import Checks
-from swarm_tui.work.feedback import commit_message, evidence_line
 from swarm_tui.work.items import Attempt
 from swarm_tui.work.scheduler import Job, Scheduler
 from swarm_tui.work.state import WorkState
-from swarm_tui.work.trunk import Trunk, changed_paths
+from swarm_tui.work.trunk import Trunk
 from swarm_tui.workspace.git import off_loop
 from swarm_tui.workspace.repository import Repository
 
 MAX_BATCH = 32
 LINGER_SHARE = 0.1
 """Of a gate's time: how long a submission waits for others to share that gate with it."""
-
-
-@dataclass
-class Candidate:
-    """An attempt's changes as a commit on top of `parent`."""
-
-    attempt: Attempt
-    parent: str
-    commit: str
-    paths: tuple[str, ...] = ()
-    conflicts: tuple[str, ...] = ()
-    problem: str = ""
-    evidence: tuple[Evidence, ...] = ()
-
-
-def stack(repository: Repository, attempt: Attempt, parent: str) -> Candidate:
-    """Blocks."""
-    if not (attempt.paths and attempt.base and attempt.commit):
-        return Candidate(attempt, parent, parent)
-    if attempt.conflicts and (marked := repository.still_marked(attempt.commit, attempt.conflicts)):
-        problem = f"Conflict markers are still in {some_of(marked)}."
-        return Candidate(attempt, parent, parent, (), marked, problem)
-    merged = repository.merge(attempt.base, parent, attempt.commit)
-    if conflicts := tuple(map(storable_name, merged.conflicts)):
-        problem = f"It conflicts with the trunk in {some_of(conflicts)}."
-        return Candidate(attempt, parent, parent, (), conflicts, problem)
-    paths = changed_paths(repository, parent, merged.tree)
-    commit = repository.commit(merged.tree, parent, commit_message(attempt)) if paths else parent
-    return Candidate(attempt, parent, commit, paths)
 
 
 class LandingQueue:
@@ -80,6 +49,8 @@ class LandingQueue:
                 async with asyncio.timeout(self._checks.gate_seconds * LINGER_SHARE):
                     await asyncio.sleep(0)
                     await self._scheduler.until(self._has_everybody)
+            if state.snapshot is None:
+                await self._trunk.catch_up()
             repository = await self._trunk.repository()
             async with self._trunk.lock:
                 batch = list(islice(state.queue.values(), MAX_BATCH))
@@ -99,7 +70,7 @@ class LandingQueue:
         passed: list[Candidate] = []
         while waiting:
             stacked = await self._stack(repository, waiting, passed)
-            runs = [asyncio.create_task(self._check(candidate)) for candidate in stacked]
+            runs = [asyncio.create_task(check(self._checks, candidate)) for candidate in stacked]
             failed, waiting = None, []
             try:
                 for position, candidate in enumerate(stacked):
@@ -123,19 +94,12 @@ class LandingQueue:
         top = below[-1].commit if below else self._state.tip
         for attempt in attempts:
             candidate = await off_loop(partial(stack, repository, attempt, top))
-            if candidate.conflicts:
+            if candidate.problem:
                 await self._blame(repository, candidate)
             else:
                 stacked.append(candidate)
                 top = candidate.commit
         return stacked
-
-    async def _check(self, candidate: Candidate) -> bool:
-        attempt = candidate.attempt
-        if check := attempt.item.about.terms.check:
-            run = self._checks.run("check", check, attempt.key, candidate.commit, (attempt.member,))
-            candidate.evidence = (await run,)
-        return all(evidence.passed for evidence in candidate.evidence)
 
     async def _blame(self, repository: Repository, candidate: Candidate) -> None:
         """What fails only on top of work that has not landed yet stays in the queue."""
@@ -143,7 +107,7 @@ class LandingQueue:
         if candidate.parent != tip:
             has_conflicted = bool(candidate.conflicts)
             candidate = await off_loop(partial(stack, repository, candidate.attempt, tip))
-            if not candidate.conflicts and (has_conflicted or await self._check(candidate)):
+            if not candidate.problem and (has_conflicted or await check(self._checks, candidate)):
                 return
         self._end(candidate, "conflict" if candidate.conflicts else "check-failed")
 
@@ -176,14 +140,13 @@ class LandingQueue:
 
     def _end(self, candidate: Candidate, verdict: Verdict) -> None:
         attempt, has_landed = candidate.attempt, verdict == "landed"
-        failures = (evidence_line(run) for run in candidate.evidence if not run.passed)
         self._log.emit(
             ev.AttemptEnded(
                 attempt.id,
                 attempt.member,
                 attempt.key,
                 verdict,
-                reason=candidate.problem or next(failures, ""),
+                reason=candidate.reason,
                 evidence=candidate.evidence,
                 conflicts=candidate.conflicts,
                 commit=candidate.commit if has_landed else None,

@@ -21,8 +21,9 @@ class Job:
     """Only one job of a name runs at a time. A turn has the name of its agent."""
     run: Callable[[], Coroutine[Any, Any, None]]
     """Its last act is to emit the event after which it is not owed."""
-    kind: Literal["turn", "check", "chore"] = "turn"
-    """A turn costs money, so none starts at a spent budget. A chore keeps work safe, and always runs."""
+    kind: Literal["turn", "check", "errand", "chore"] = "turn"
+    """A turn costs money, so none starts at a spent budget. An errand is asked for by the user, also
+    after a halt. A chore keeps work safe, and is never cancelled."""
     purpose: str = ""
     """If this changes, the job is started anew."""
 
@@ -39,6 +40,7 @@ class Scheduler:
         self.halted = halted
         self._log = log
         self._running: dict[str, tuple[Job, asyncio.Task[None]]] = {}
+        self._errands: list[Job] = []
         self._changed = asyncio.Event()
         self._is_advancing = self._is_due = False
 
@@ -56,6 +58,13 @@ class Scheduler:
 
     def running_for(self, purpose: str) -> list[str]:
         return [name for name, (job, _) in self._running.items() if job.purpose == purpose]
+
+    def add_errand(self, job: Job) -> None:
+        """An errand is run once, when its name is free. It is not stored, so a resume knows nothing of it."""
+        self._errands.append(job)
+
+    def drop_errands(self) -> None:
+        self._errands.clear()
 
     def has_chores(self) -> bool:
         return any(any(policy()) for policy in self.chores)
@@ -95,7 +104,8 @@ class Scheduler:
                 break
         halted = self.halted()
         stops_all = halted is not None and halted.by != "budget"
-        return {job.name: job for job in jobs if job.kind == "chore" or not stops_all}
+        owed = [job for job in jobs if job.kind == "chore" or not stops_all]
+        return {job.name: job for job in (*owed, *reversed(self._errands if self.is_on else []))}
 
     def _stop_and_start(self, owed: dict[str, Job]) -> None:
         for name, (job, task) in self._running.items():
@@ -110,6 +120,7 @@ class Scheduler:
 
     def _finished(self, name: str, task: asyncio.Task[None]) -> None:
         job, _ = self._running.pop(name)
+        self._errands = [errand for errand in self._errands if errand is not job]
         if not task.cancelled() and (error := task.exception()):
             self._halt_for(error)
             if job.kind == "chore":

@@ -60,6 +60,11 @@ class WorkState:
                 return written.other_ids[commit]
         return commit
 
+    @property
+    def next_attempt(self) -> str:
+        last = next(reversed(self.attempts), "attempt-0")
+        return f"attempt-{int(last.rpartition('-')[2]) + 1}"
+
     def open_of(self, member: str) -> list[Attempt]:
         return list(self.open.get(member, {}).values())
 
@@ -150,10 +155,13 @@ class WorkState:
         attempt.conflicts = event.conflicts or attempt.conflicts
         attempt.item.count(event.verdict)
         if event.verdict == "landed" and event.commit:
-            attempt.base, attempt.commit, attempt.paths = self.tip, event.commit, event.paths
-            attempt.applied.clear()
-            if event.paths:
-                self.trunk[attempt.id] = attempt
+            self._land(attempt, event.commit, event.paths)
+
+    def _land(self, attempt: Attempt, commit: str, paths: tuple[str, ...]) -> None:
+        attempt.base, attempt.commit, attempt.paths = self.tip, commit, paths
+        attempt.applied.clear()
+        if paths:
+            self.trunk[attempt.id] = attempt
 
     def _show_check(
         self, event: ev.CheckStarted | ev.CheckProgressed | ev.CheckEnded, agents: Agents
@@ -175,6 +183,12 @@ class WorkState:
         match event:
             case ev.TrunkMade():
                 self._make_trunk(event)
+            case ev.AttemptPicked():
+                picked = self.attempts[event.attempt]
+                for other in picked.item.attempts:
+                    other.verdict = "outdone" if other.verdict == "landed" else other.verdict
+                picked.verdict, picked.reason, picked.evidence = "landed", "", event.evidence
+                self._land(picked, event.commit, event.paths)
             case ev.Applied():
                 self.applies.append(event)
                 for name, paths in event.paths.items():

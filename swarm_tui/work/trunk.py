@@ -106,19 +106,23 @@ class Trunk:
     async def take_off(self, unwanted: Collection[str]) -> None:
         self._require_rest()
         async with self.lock:
-            snapshot = self._state.snapshot
-            assert snapshot
-            kept = [a for a in self._state.trunk.values() if a.id not in unwanted]
-            replay = _Replay()
-            if kept:
-                repository = await self.repository()
-                replay = await off_loop(lambda: _replay(repository, kept, snapshot, is_whole=True))
-            if replay.conflicts:
-                raise UsageError(
-                    f"{some_of(replay.conflicts)} builds on that in {replay.conflicting_paths}. "
-                    "Discard them together."
-                )
-            self._log.emit(ev.TrunkMade(snapshot, (*replay.commits,), dict.fromkeys(unwanted, ())))
+            self._log.emit(await self.without(unwanted))
+
+    async def without(self, unwanted: Collection[str]) -> ev.TrunkMade:
+        """The event that would make the trunk again without these attempts."""
+        snapshot = self._state.snapshot
+        assert snapshot
+        kept = [a for a in self._state.trunk.values() if a.id not in unwanted]
+        replay = _Replay()
+        if kept:
+            repository = await self.repository()
+            replay = await off_loop(lambda: _replay(repository, kept, snapshot, is_whole=True))
+        if replay.conflicts:
+            raise UsageError(
+                f"{some_of(replay.conflicts)} builds on that in {replay.conflicting_paths}, and would "
+                "have to be discarded with it."
+            )
+        return ev.TrunkMade(snapshot, (*replay.commits,), dict.fromkeys(unwanted, ()))
 
     def _require_rest(self) -> None:
         if self._state.is_trunk_in_use:

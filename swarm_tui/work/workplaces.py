@@ -12,7 +12,7 @@ from contextlib import asynccontextmanager, suppress
 from functools import partial
 
 from swarm_tui import events as ev
-from swarm_tui.agents.roster import can_write
+from swarm_tui.agents.roster import WRITING_TOOLS, can_write
 from swarm_tui.agents.runtime import Runtime
 from swarm_tui.errors import SwarmError
 from swarm_tui.text import storable_name
@@ -48,11 +48,17 @@ class Workplaces:
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._unswept: set[str] = set()
         self._unsavable: set[str] = set()
+        self._have_scratch: set[str] = set()
         self._from_earlier = {path.name for path in (trunk.store / COPIES).glob("*")}
 
     @asynccontextmanager
     async def occupied_by(self, member: str) -> AsyncIterator[None]:
         """After a stop, the saving is left to a chore, so that the stop itself takes no time."""
+        definition = self._runtime.agents[member].definition
+        if can_write(definition):
+            writing = [tool for tool in definition.tools if tool in WRITING_TOOLS]
+            await self._runtime.approvals.ask_about_writers(writing)
+            self._have_scratch.add(member)
         try:
             yield
             if attempt := self._state.in_copies.get(self._held.get(member, "")):
@@ -254,6 +260,7 @@ class Workplaces:
                 except SwarmError as error:
                     self._unsavable.add(name)
                     self._warn(f"The copy {self._trunk.store / COPIES / name} is kept: {error}")
+        await self._forget_finished()
 
     async def _sweep_one(self, name: str) -> None:
         folder = self._trunk.store / COPIES / name
@@ -264,6 +271,13 @@ class Workplaces:
         if name not in self._last_users:
             with suppress(SwarmError):
                 await off_loop(lambda: throw_away(folder))
+
+    async def _forget_finished(self) -> None:
+        """A member that is done has no more use for its home and caches. One that is stopped may."""
+        for member in list(self._have_scratch):
+            if self._runtime.agents[member].status in ("done", "handed-off"):
+                self._have_scratch.discard(member)
+                await self._shells.forget(member)
 
     def _warn(self, note: str) -> None:
         if note:

@@ -10,17 +10,29 @@ from swarm_tui.errors import Refusal
 from swarm_tui.events import Log, QuestionAsked, QuestionClosed
 from swarm_tui.records import ORCHESTRATOR
 from swarm_tui.settings import Mode
-from swarm_tui.workspace.permissions import Action, verdict
+from swarm_tui.workspace.permissions import ALWAYS_ASKED, UNCONFINED, Action, verdict
+from swarm_tui.workspace.sandbox import sandbox_problem
 
 Answer = Literal["once", "member", "run", "no"]
 _EVERYBODY = "*"
+_WRITERS = (
+    "Each works in a copy of its own, in the sandbox, with no network. Nothing reaches your files "
+    "until you apply it. If you say no, each edit and command asks."
+)
+
+
+@dataclass(frozen=True)
+class Reply:
+    answer: Answer
+    reason: str = ""
+    """Why it was refused, for the model."""
 
 
 @dataclass(frozen=True)
 class _Open:
     question: QuestionAsked
     action: Action | None
-    answer: asyncio.Future[Answer]
+    answer: asyncio.Future[Reply]
 
 
 class Approvals:
@@ -32,6 +44,9 @@ class Approvals:
         self._grants: set[tuple[str, str, str]] = set()
         self._open: dict[int, _Open] = {}
         self._ids = count(1)
+        self._may_writers_work: bool | None = None
+        """The answer to the one question of a run. None until it has been asked."""
+        self._asking_about_writers = asyncio.Lock()
 
     @property
     def questions(self) -> list[QuestionAsked]:
@@ -47,26 +62,57 @@ class Approvals:
         if ruling == "allow":
             return
         if not self.can_ask:
+            flag = "--mode unsafe" if action.kind in UNCONFINED else f"--allow {action.tool}"
             raise Refusal(
                 f"Not approved: nobody is there to ask whether you may {action.title}. Do without "
-                f"it, and tell the user that --allow {action.tool} would permit it."
+                f"it, and tell the user that {flag} would permit it."
             )
         title = f"{agent} wants to {action.title}"
-        if await self.ask(agent, action.kind, title, action.detail, action) == "no":
-            raise Refusal(f"The user does not allow you to {action.title}. Do not try it again.")
+        reply = await self._ask(agent, action.kind, title, action.detail, action)
+        if reply.answer == "no":
+            why = f"They said: {reply.reason}" if reply.reason else "Find another way, or ask them."
+            raise Refusal(f"The user refused this one call, to {action.title}. {why}")
+
+    async def ask_about_writers(self, tools: Iterable[str]) -> None:
+        """Before the first writer of a run begins, ask once for all that they do in their copies."""
+        is_all_allowed = self._allowed.issuperset(tools)
+        if not self.can_ask or is_all_allowed:
+            return
+        if await asyncio.to_thread(sandbox_problem):
+            return
+        async with self._asking_about_writers:
+            if self._may_writers_work is None and self.mode in ("ask", "auto"):
+                title = "May members edit and run sandboxed commands in their own copies?"
+                self._may_writers_work = await self.ask(None, "writers", title, _WRITERS) != "no"
+
+    def let_writers_work(self) -> None:
+        """For a command that the user could not mean in any other way."""
+        self._may_writers_work = True
 
     def _ruling(self, agent: str, action: Action) -> str:
         ruling = verdict(self.mode, action, is_orchestrator=agent == ORCHESTRATOR)
-        tool = action.tool.lower()
-        is_granted = any(
-            tool == name or tool.startswith(f"{name}__") for name in self._allowed
-        ) or ({(who, action.tool, action.kind) for who in (agent, _EVERYBODY)} & self._grants)
-        return "allow" if ruling == "ask" and is_granted else ruling
+        return "allow" if ruling == "ask" and self._is_granted(agent, action) else ruling
 
-    async def ask(
-        self, agent: str | None, kind: str, title: str, detail: str, action: Action | None = None
-    ) -> Answer:
+    def _is_granted(self, agent: str, action: Action) -> bool:
+        if action.kind in ALWAYS_ASKED:
+            return False
+        if any((who, action.tool, action.kind) in self._grants for who in (agent, _EVERYBODY)):
+            return True
+        if action.kind in UNCONFINED:
+            return False
+        is_in_own_copy = agent != ORCHESTRATOR and action.kind in ("edit", "command")
+        if is_in_own_copy and self._may_writers_work:
+            return True
+        tool = action.tool.lower()
+        return any(tool == name or tool.startswith(f"{name}__") for name in self._allowed)
+
+    async def ask(self, agent: str | None, kind: str, title: str, detail: str) -> Answer:
         """Cancelling this withdraws the question."""
+        return (await self._ask(agent, kind, title, detail, None)).answer
+
+    async def _ask(
+        self, agent: str | None, kind: str, title: str, detail: str, action: Action | None
+    ) -> Reply:
         question = QuestionAsked(next(self._ids), agent, kind, title, detail)
         entry = self._open[question.id] = _Open(question, action, asyncio.Future())
         self._log.emit(question)
@@ -76,11 +122,11 @@ class Approvals:
             del self._open[question.id]
             self._log.emit(QuestionClosed(question.id, agent))
 
-    def answer(self, question_id: int, answer: Answer) -> None:
+    def answer(self, question_id: int, answer: Answer, reason: str = "") -> None:
         entry = self._open.get(question_id)
         if entry is None or entry.answer.done():
             return
-        entry.answer.set_result(answer)
+        entry.answer.set_result(Reply(answer, reason))
         if entry.action and entry.question.agent and answer in ("member", "run"):
             who = entry.question.agent if answer == "member" else _EVERYBODY
             self._grants.add((who, entry.action.tool, entry.action.kind))
@@ -89,13 +135,17 @@ class Approvals:
     def set_mode(self, mode: Mode) -> None:
         self.mode = mode
         self._settle_the_rest()
+        for question in self.questions:
+            if question.kind == "writers" and mode in ("spec-draft", "unsafe"):
+                self.answer(question.id, "no")
 
     def forget_grants(self) -> None:
         self._grants.clear()
+        self._may_writers_work = None
 
     def _settle_the_rest(self) -> None:
         for entry in self._open.values():
             if entry.action and entry.question.agent and not entry.answer.done():
                 ruling = self._ruling(entry.question.agent, entry.action)
                 if ruling != "ask":
-                    entry.answer.set_result("once" if ruling == "allow" else "no")
+                    entry.answer.set_result(Reply("once" if ruling == "allow" else "no"))

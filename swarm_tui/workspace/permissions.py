@@ -6,6 +6,10 @@ from typing import Literal
 from swarm_tui.settings import Mode
 
 Verdict = Literal["allow", "ask", "refuse"]
+UNCONFINED = ("outside", "unsandboxed-command")
+"""Kinds of action that `allow` does not cover, since it was given with the sandbox in mind."""
+ALWAYS_ASKED = ("outside",)
+"""Kinds for which no answer covers the next one."""
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from swarm_tui import SwarmError, UsageError
+from swarm_tui import UsageError
 from swarm_tui.agents.tool_calls import Toolbox
 from swarm_tui.session import log
 from swarm_tui.session.export import export_markdown
@@ -27,6 +27,7 @@ from tests.support import (
     until,
     write_files,
 )
+from tests.work.workers import CHECK, WRITERS, broken_project, mend
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 
@@ -97,7 +98,7 @@ async def test_a_recorded_session_of_format_1_opens_whole(server, resume, worksp
     assert len((await resume()).posts) == 3
 
 
-async def test_a_newer_or_damaged_journal_is_refused_and_left_alone(run, resume, workspace):
+async def test_a_newer_journal_is_refused_and_left_alone(run, resume, workspace):
     await run("go")
     path = journal_of(workspace).path
     good = path.read_bytes()
@@ -106,9 +107,35 @@ async def test_a_newer_or_damaged_journal_is_refused_and_left_alone(run, resume,
     with pytest.raises(UsageError, match="version 3"):
         await resume()
     assert path.read_bytes() == newer
-    path.write_bytes(good.replace(b"\n", b"\nnonsense\n", 1))
-    with pytest.raises(SwarmError, match="damaged at line 2"):
-        await resume()
+
+
+@pytest.mark.parametrize(
+    "lost",
+    [
+        "told",
+        "replied",
+        "tool_finished",
+        "key_taken",
+        "attempt_started",
+        "attempt_placed",
+        "attempt_ended",
+        "trunk_made",
+        "swarm_ended",
+    ],
+)
+async def test_a_damaged_line_costs_no_work(server, swarm, resume, workspace, lost):
+    keys = broken_project(workspace, "a", "b", "c")
+    server.script = mend
+    await swarm("go", claim=keys, members=1, check=CHECK, **WRITERS)
+    path = journal_of(workspace).path
+    damaged = path.read_bytes().replace(b'{"type":"%b"' % lost.encode(), b"\0\0\0", 1)
+    path.write_bytes(damaged)
+    assert "is left out" in export_markdown(journal_of(workspace))
+    events = []
+    assert (await resume(apply=True, on_event=events.append)).ok
+    assert [(workspace / key).read_text() for key in keys] == ["fixed\n"] * 3
+    assert [kept.read_bytes() for kept in path.parent.glob("damaged-*")] == [damaged]
+    assert any("was damaged at line" in getattr(event, "text", "") for event in events)
 
 
 async def test_a_full_disk_pauses_the_run_until_there_is_room(

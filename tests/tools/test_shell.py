@@ -1,6 +1,8 @@
 import asyncio
+import os
 import socket
 import sys
+from pathlib import Path
 from uuid import uuid4
 
 import psutil
@@ -103,15 +105,14 @@ async def test_a_member_reaches_neither_anothers_tree_nor_the_users_stash(server
     make_repository(workspace, {"a": "a\n"})
 
     def snoop(seen):
-        (other,) = workspace.glob(".swarm-tui/worktrees/*/worker-1/tree/mine")
-        return bash(
-            f"cat {other} ../../*/tree/mine; echo b > a; git stash -q; git branch b; git stash list"
-        )
+        (other,) = Path(os.environ["XDG_STATE_HOME"]).rglob("tree/mine")
+        return bash(f"cat {other}; echo b > a; git stash -q; git branch b; git stash list")
 
+    written, seen_it = server.together(2, snoop), server.together(2, "done")
     server.plays(
-        orchestrator=[spawn("worker"), COLLECT, spawn("worker"), COLLECT],
-        worker_1=[call("write", path="mine", content="private work")],
-        worker_2=[snoop],
+        orchestrator=[[spawn("worker")] * 2, COLLECT],
+        worker_1=[call("write", path="mine", content="private work"), written, seen_it],
+        worker_2=[written, seen_it],
     )
     await run("go", settings={"mode": "unsafe"})
     assert "private work" not in server.of("worker-2")[1].last
@@ -125,8 +126,8 @@ async def test_with_no_sandbox_a_command_asks_and_says_so_even_in_auto(
     server.plays(orchestrator=[bash("true")])
     session = await open_session(mode="auto")
     session.say("go")
-    await until(session, lambda: session.runtime.approvals.questions)
-    assert "UNSANDBOXED" in session.runtime.approvals.questions[0].title
+    await until(session, lambda: session.questions)
+    assert "UNSANDBOXED" in session.questions[0].title
 
 
 @pytest.fixture

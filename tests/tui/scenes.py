@@ -176,6 +176,8 @@ async def approval(user, server):
         orchestrator=[Say("I will have a worker fix that.", [task]), COLLECT], others=[FIX]
     )
     await user.enters("The cart total is wrong for more than one of an item.")
+    await user.sees("May members edit")
+    await user.enters("/deny")
     await user.sees("worker-1 wants to edit", "◌ swarm_collect", "330 tokens ·")
 
 

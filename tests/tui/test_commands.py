@@ -24,6 +24,7 @@ async def test_typing_never_answers_an_approval_and_the_queue_is_answered_in_tur
     )
     async with app() as user:
         await user.enters("go")
+        await user.clicks("no, ask each time")
         await user.sees("wants to create worker-", "+ text of worker-", "3 more waiting")
         await user.presses("y", "space", "enter")
         assert len(user.session.questions) == 4
@@ -35,7 +36,7 @@ async def test_typing_never_answers_an_approval_and_the_queue_is_answered_in_tur
         await user.sees("1 more waiting")
         await user.enters("/approve")
         await user.no_longer_sees("more waiting")
-        await user.clicks("deny")
+        await user.clicks("^n deny")
         await user.waits_for_rest()
         assert len(user.session.changes.outstanding().pieces) == 2
 

@@ -218,6 +218,7 @@ async def test_hostile_text_stays_text_in_every_widget(app, server, workspace):
     async with app((200, 50)) as user:
         name = list(user.session.roster.entries)[-1]
         await user.enters(f"/swarm --members 1 --agent {name} --claim @keys {HOSTILE}")
+        await user.clicks("no, ask each time")
         await user.sees("wants to run", "\\x1b")
         for line in (
             "/split on",

@@ -10,7 +10,6 @@ from swarm_tui import UsageError
 from swarm_tui import events as ev
 from swarm_tui.swarm.options import SwarmOptions
 from swarm_tui.work import commands
-from swarm_tui.workspace import shells
 from tests.scripted import HANG, Fail, call
 from tests.support import at, cli, git, idle, last_json, make_repository, until, write_files
 from tests.work.workers import (
@@ -183,10 +182,7 @@ async def test_a_check_may_be_the_program_that_a_member_is_to_write(server, swar
 @pytest.mark.parametrize(
     ("command", "said"), [("sleep 600", "killed after 0.5s"), ("yes", "killed after printing")]
 )
-async def test_a_check_that_hangs_or_floods_is_cut_off(
-    server, swarm, workspace, monkeypatch, command, said
-):
-    monkeypatch.setattr(shells, "MAX_OUTPUT_BYTES", 100_000)
+async def test_a_check_that_hangs_or_floods_is_cut_off(server, swarm, workspace, command, said):
     broken_project(workspace, "a")
     server.script = mend
     options = WRITERS | {

@@ -94,7 +94,7 @@ async def test_what_is_applied_is_what_was_approved(server, open_session, worksp
         orchestrator=[spawn("worker"), meeting, let_it_finish, apply],
         worker_1=[write("seen"), meeting, write("unseen"), "more"],
     )
-    session = await open_session(allow="write")
+    session = await open_session(allow="write,edit,bash")
     session.say("go")
     await until(session, lambda: session.questions)
     assert "still at work" in server.of("orchestrator")[2].last

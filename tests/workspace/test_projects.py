@@ -1,7 +1,10 @@
 import pytest
 
+from swarm_tui import run_swarm
 from swarm_tui.workspace import lending
 from swarm_tui.workspace.root import Root
+from tests.scripted import call
+from tests.work.workers import result, verdicts
 from tests.workspace import projects
 from tests.workspace.sandboxes import copy_of, needs_sandbox
 
@@ -59,3 +62,26 @@ async def test_npm_installs_from_the_users_cache(project, commands_in):
         (root.path / "package.json").write_text(manifest)
         await commands_in(root, overlays=overlays).output("npm install --no-audit")
         assert (root.path / "node_modules/is-number/index.js").exists()
+
+
+@pytest.mark.timeout(600)
+@pytest.mark.parametrize("build", projects.PROGRAMS, ids=lambda build: build.__name__)
+async def test_a_worker_and_a_check_both_run_a_real_projects_tests(build, home, server):
+    if not projects.is_installed(build):
+        pytest.skip(f"{projects.PROGRAMS[build]} is not installed")
+    project = home / "code/project"
+    project.mkdir(parents=True)
+    workspace, test = build(project)
+    projects.break_answer(project)
+    mend = call("bash", command=f"git checkout -q HEAD~ -- :/ && {test}", timeout=300)
+    server.plays(others=[result(), mend, result()])
+    outcome = await run_swarm(
+        "go",
+        agent="worker",
+        check=test,
+        workspace=workspace,
+        settings=server.settings | {"mode": "unsafe"},
+    )
+    assert verdicts(outcome) == ["check-failed", "landed"]
+    assert "FAIL" in server.requests[1].last
+    assert "Exit status" not in server.requests[2].last

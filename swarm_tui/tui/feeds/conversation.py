@@ -9,6 +9,7 @@ from swarm_tui.agents.state import AgentState, call_title
 from swarm_tui.markdown import quoted
 from swarm_tui.messages import ToolCall
 from swarm_tui.models.protocol import arguments_or_nothing
+from swarm_tui.session.user_command import RAN
 from swarm_tui.tui.actions import Do, OpenMember
 from swarm_tui.tui.drawing.blocks import BLANK, Block, Fold, Plain, Prose, plain, prose
 from swarm_tui.tui.drawing.look import Look
@@ -131,6 +132,9 @@ class Conversation(Feed):
             return plain(
                 told.text, "text", "❯ ", "bold" if told.source == "user" else "", "surface"
             )
+        if told.source == "command":
+            command, _, output = told.text.removeprefix(RAN).partition("\n")
+            return [*plain(command, "text", "! ", "bold", "surface"), *plain(output, "muted", "  ")]
         if told.source == "mail":
             return plain(told.text, "accent", "✉ ")
         return [Fold(_HANDED[told.source], told.text, "note", is_open=self.are_folds_open)]

@@ -7,9 +7,10 @@ from textual.strip import Strip
 
 from swarm_tui.events import QuestionAsked
 from swarm_tui.text import revealed
+from swarm_tui.tui.actions import Prefill
 from swarm_tui.tui.drawing.blocks import Block, Code, line_runs, patch, plain
 from swarm_tui.tui.drawing.look import Look
-from swarm_tui.tui.drawing.rows import Span, hanging, row
+from swarm_tui.tui.drawing.rows import Span, hanging, row, width_of
 from swarm_tui.tui.drawing.viewport import Viewport
 from swarm_tui.tui.feeds.feed import Feed
 from swarm_tui.tui.keys import KEYS, KeyName
@@ -20,14 +21,19 @@ _APPROVAL: Sequence[tuple[KeyName, str]] = (
     ("allow-run", "for this run"),
     ("deny", "deny"),
 )
-_BUDGET: Sequence[tuple[KeyName, str]] = (("allow-once", "go on"), ("deny", "stop"))
+_YES_OR_NO: dict[str, Sequence[tuple[KeyName, str]]] = {
+    "budget": (("allow-once", "go on"), ("deny", "stop")),
+    "writers": (("allow-once", "yes, for this run"), ("deny", "no, ask each time")),
+    "outside": (("allow-once", "allow once"), ("deny", "deny")),
+    "plan": (("allow-once", "run this plan"), ("deny", "deny")),
+}
 
 
 def _detail(question: QuestionAsked) -> list[Block]:
     text = revealed(question.detail)
     if question.kind == "edit":
         return patch(text if text.startswith("diff --git") else text.partition("\n")[2])
-    if question.kind == "budget":
+    if question.kind in ("budget", "writers", "plan"):
         return plain(text)
     if question.kind == "secret":
         return plain("Its content would be sent to the model.")
@@ -55,7 +61,7 @@ class QuestionFeed(Feed):
 
     def footer(self, width: int, look: Look) -> list[Strip]:
         spans: list[Span] = []
-        for name, label in _BUDGET if self.question.kind == "budget" else _APPROVAL:
+        for name, label in _YES_OR_NO.get(self.question.kind, _APPROVAL):
             click = KEYS[name].action
             spans += [
                 (
@@ -64,4 +70,8 @@ class QuestionFeed(Feed):
                 ),
                 (f" {label}  ", look.style(on=look.raised, click=click)),
             ]
-        return [row(spans, width, look.style(on=look.raised))]
+        hint = [
+            ("/deny REASON says why ", look.style(look.muted, look.raised, click=Prefill("/deny ")))
+        ]
+        has_room = self.question.agent and width_of(spans + hint) <= width
+        return [row(spans, width, look.style(on=look.raised), hint if has_room else ())]
