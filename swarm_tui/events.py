@@ -11,6 +11,7 @@ from swarm_tui.records import (
     AgentType,
     Ending,
     Evidence,
+    Finding,
     Mail,
     Post,
     Replayed,
@@ -331,6 +332,12 @@ class KeyReleased(SwarmEvent, frozen=True):
 
     member: str
     key: str
+
+
+class FindingPosted(SwarmEvent, frozen=True):
+    """A finding was reported, repeated or verified. It replaces any earlier one with its id."""
+
+    finding: Finding
 
 
 class VerdictsHeard(SwarmEvent, frozen=True):

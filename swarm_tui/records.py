@@ -27,6 +27,7 @@ StoppedBy = Literal[
 Verdict = Literal[
     "landed", "check-failed", "gate-failed", "conflict", "gave-up", "outdone", "stopped"
 ]
+Severity = Literal["high", "medium", "low"]
 DEFAULT_TRIES = 3
 
 
@@ -117,6 +118,22 @@ class Evidence(Struct, frozen=True):
         return not self.problem
 
 
+class Finding(Struct, frozen=True, kw_only=True):
+    id: str
+    severity: Severity
+    path: str
+    """From the workspace."""
+    line: int | None
+    text: str
+    key: str | None = None
+    members: tuple[str, ...] = ()
+    """All who reported it."""
+    status: Literal["unverified", "confirmed", "refuted"] = "unverified"
+    verifier: str | None = None
+    reason: str = ""
+    """What the verifier said."""
+
+
 class AttemptReport(Struct, frozen=True, kw_only=True):
     id: str
     key: str | None
@@ -182,6 +199,9 @@ class Step(Struct, frozen=True):
     title: str
     text: str
     ok: bool = True
+    swarm: str | None = None
+    """The swarm whose report it is. One that was continued has several, and the last counts."""
+    findings: tuple[Finding, ...] = ()
 
 
 class Result(Struct, frozen=True, kw_only=True, tag="result", tag_field="type"):
@@ -201,6 +221,7 @@ class Result(Struct, frozen=True, kw_only=True, tag="result", tag_field="type"):
     open: list[str] = []
     attempts: list[AttemptReport] = []
     branch: str | None = None
+    findings: list[Finding] = []
     posts: list[Post] = []
     usage: Usage = Usage()
     exit_status: int = 0

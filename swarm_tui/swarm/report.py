@@ -6,7 +6,7 @@ from swarm_tui.markdown import literal, quoted
 from swarm_tui.records import USER, Post, Result
 from swarm_tui.swarm.key_report import keys_report, open_keys, why_it_failed
 from swarm_tui.swarm.state import SwarmState
-from swarm_tui.swarm.votes import tally
+from swarm_tui.swarm.vote_report import vote_report
 from swarm_tui.text import counted, short_duration, some_of
 from swarm_tui.work.state import WorkState
 
@@ -65,7 +65,7 @@ def report(state: SwarmState, work: WorkState, now: float) -> str:
     if state.plan.has_claims:
         body = keys_report(state, work)
     else:
-        body = _vote(state) if state.plan.has_vote else _answers(state)
+        body = vote_report(state) if state.plan.has_vote else _answers(state)
     return "\n\n".join([*body, *_absences(state), *_set_aside(state, work), _account(state, now)])
 
 
@@ -83,37 +83,6 @@ def _set_aside(state: SwarmState, work: WorkState) -> Iterator[str]:
     ]
     if aside:
         yield f"**Set aside,** and applied only by name: {some_of(aside, 12)}"
-
-
-def _vote(state: SwarmState) -> Iterator[str]:
-    votes, roster = state.votes, state.plan.on_board
-    opening = votes.by_round[0] if votes.by_round else votes.latest
-    stopped_by = state.ended.stopped_by if state.ended else None
-    answer = literal(state.answer or "")
-    if stopped_by == "agreement" and state.round == 1:
-        yield f"**Agreed:** {answer}, unanimous from the start."
-    elif stopped_by == "agreement":
-        yield f"**Agreed:** {answer}, converged in round {state.round}."
-    elif stopped_by == "majority":
-        backers = sum(vote == state.answer for vote in votes.latest.values())
-        yield f"**Majority:** {answer}, with {backers} of {len(roster)} in round {state.round}."
-    else:
-        yield f"**No verdict:** not agreed after {counted(state.round, 'round')}."
-    changes = [
-        f"{m} from {literal(a)} to {literal(b)} in round {n}" for n, m, a, b in votes.changes()
-    ]
-    lines = [
-        f"- Opening tally: {literal(tally(opening))}",
-        f"- Changed: {some_of(changes, 20) or 'nobody'}",
-        f"- Final tally: {literal(tally(votes.latest))}",
-    ]
-    if silent := [member for member in roster if member not in votes.latest]:
-        lines.append(f"- No vote: {some_of(silent)}")
-    yield "\n".join(lines)
-    last_words = {post.sender: post for post in state.board.posts if post.vote is not None}
-    for member in roster:
-        if member in votes.latest:
-            yield result_section(last_words[member])
 
 
 def _answers(state: SwarmState) -> Iterator[str]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from swarm_tui import events as ev
 from swarm_tui.agents.state import Agents, Status
 from swarm_tui.messages import Usage
-from swarm_tui.records import Evidence, Post, StoppedBy, SwarmPlan
+from swarm_tui.records import Evidence, Finding, Post, StoppedBy, SwarmPlan
 from swarm_tui.swarm.board import Board, can_read, is_talk
 from swarm_tui.swarm.claims import Claims
 from swarm_tui.swarm.votes import Votes
@@ -29,6 +29,7 @@ class SwarmState:
     board: Board = field(default_factory=Board)
     claims: Claims = field(init=False)
     votes: Votes = field(init=False)
+    findings: dict[str, Finding] = field(default_factory=dict)
     round: int = 0
     is_round_open: bool = False
     turns: int = 0
@@ -169,6 +170,8 @@ class SwarmState:
             case ev.KeyReleased():
                 self.claims.release(event.key)
                 self.played.add(event.member)
+            case ev.FindingPosted(finding=finding):
+                self.findings[finding.id] = finding
             case ev.VerdictsHeard():
                 self.unheard_verdicts.pop(event.member, None)
             case ev.RetryBriefed():

@@ -86,6 +86,8 @@ class Shells:
                 # The network was granted to this command, and not to whatever it leaves behind.
                 if berth.shell and (command.is_one_off or command.reach == "network"):
                     berth.shell.stop()
+            if command.reach == "network":
+                await berth.stop()
             if command.is_one_off:
                 await berth.wipe(keep_caches=True)
         if command.reach == "machine":
