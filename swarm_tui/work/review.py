@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from swarm_tui import events as ev
@@ -21,6 +21,7 @@ from swarm_tui.workspace.store import throw_away
 
 MAX_PATCH_BYTES = 5_000_000
 """Of all the commits that are shown together."""
+COMMITS_A_CALL = 50
 
 
 class EditsConflict(SwarmError):
@@ -36,6 +37,12 @@ class ShownCommit:
     piece: Piece
     subject: str
     patch: str
+    raw_patch: bytes
+    """This is the patch as git wrote it, with any names and lines that are not UTF-8."""
+    is_cut: bool
+    """The patch stops short, because the commits together are too long to show."""
+    read_blob: Callable[[str], bytes]
+    """This returns a version of a file by the id that the patch gives it. It blocks."""
 
 
 class Review:
@@ -75,14 +82,23 @@ class Review:
 
         def read() -> list[ShownCommit]:
             commits, room = [], MAX_PATCH_BYTES
-            for piece in selection.pieces:
-                patch = repository.patch(_changes(repository, piece)) if room > 0 else b""
-                text = patch[:room].decode(errors="replace")
+            read_blob = partial(repository.git, "cat-file", "blob")
+            whole: dict[str, tuple[str, bytes]] = {}
+            for number, piece in enumerate(selection.pieces):
+                if number % COMMITS_A_CALL == 0:
+                    batch = selection.pieces[number : number + COMMITS_A_CALL]
+                    whole = _whole_commits(repository, batch) if room > 0 else {}
+                if piece.attempt.id in whole:
+                    subject, patch = whole[piece.attempt.id]
+                else:
+                    subject = repository.message_of(piece.commit).partition("\n")[0]
+                    patch = repository.patch(_changes(repository, piece)) if room > 0 else b""
+                raw = patch[: max(0, room)]
+                text = raw.decode(errors="replace")
                 room -= len(patch)
                 if room <= 0:
                     text += f"\nThe rest is too long to show. See {piece.commit} in {repository.git_dir}"
-                subject = repository.message_of(piece.commit).partition("\n")[0]
-                commits.append(ShownCommit(piece, subject, text))
+                commits.append(ShownCommit(piece, subject, text, raw, room <= 0, read_blob))
             return commits
 
         return await off_loop(read)
@@ -239,6 +255,30 @@ def _changes(repository: Repository, piece: Piece) -> list[Change]:
         for change in repository.changes(piece.base, piece.commit)
         if storable_name(change.path) in wanted
     ]
+
+
+def _whole_commits(repository: Repository, pieces: Sequence[Piece]) -> dict[str, tuple[str, bytes]]:
+    """Read in one call the subject and patch of each piece that is a whole commit, by attempt."""
+    ignored_files = cache(repository.versions)
+    wanted = []
+    for piece in pieces:
+        attempt = piece.attempt
+        ignored = ignored_files(attempt.snapshot.generated if attempt.snapshot else None)
+        is_whole = (piece.commit, piece.paths) == (attempt.commit, attempt.paths)
+        if is_whole and set(piece.paths).isdisjoint(map(storable_name, ignored)):
+            wanted.append(piece)
+    output = repository.git(
+        *("-c", "core.bigFileThreshold=8m", "diff-tree", "--stdin", "-r", "-p", "-M"),
+        "--format=%x00%H %s",
+        stdin="".join(f"{piece.commit} {piece.base}\n" for piece in wanted).encode(),
+    )
+    commits = {}
+    # No line of a patch starts with a zero byte.
+    for entry in (b"\n" + output.removesuffix(b"\n")).split(b"\n\0")[1:]:
+        heading, _, patch = entry.partition(b"\n")
+        commit, _, subject = heading.decode(errors="replace").partition(" ")
+        commits[commit] = (subject, patch.lstrip(b"\n") + b"\n")
+    return {piece.attempt.id: commits[piece.commit] for piece in wanted if piece.commit in commits}
 
 
 def _write_out(repository: Repository, pieces: list[Piece], folder: Path) -> None:
