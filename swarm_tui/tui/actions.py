@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 class Do(Enum):
     """These are the actions that take no argument."""
 
+    APPLY_FILE = auto()
     BACK = auto()
+    BEGIN_COMMENT = auto()
     BEGIN_FIND = auto()
     BEGIN_POST = auto()
     CANCEL = auto()
@@ -54,6 +56,13 @@ class Prefill:
 
 
 @dataclass(frozen=True)
+class Comment(Prefill):
+    """Begin a comment on a line of a diff."""
+
+    is_changed: bool
+
+
+@dataclass(frozen=True)
 class AcceptSuggestion:
     index: int
 
@@ -70,14 +79,14 @@ class OpenMember:
 
 @dataclass(frozen=True)
 class Walk:
-    """Move the selection by this many members."""
+    """Move the selection by this many members, or a review by a file."""
 
     step: int
 
 
 @dataclass(frozen=True)
 class TurnPage:
-    """Move the selection by this many pages of cards or panes."""
+    """Move the selection by this many pages of cards or panes, or a review by a commit."""
 
     step: int
 

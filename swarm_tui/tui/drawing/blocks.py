@@ -1,5 +1,6 @@
 """The units of a transcript. Each is small, never changes, and is drawn only when it is in view."""
 
+import re
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -23,6 +24,7 @@ UNFOLDED_DIFF_LINES = 300
 LIVE_OUTPUT_LINES = 4
 LINES_A_BLOCK = 30
 MAX_UNFOLDED_CHARS = 100_000
+_FILE_HEADER = re.compile(r"^(?:index \w+\.\.|--- |\+\+\+ ).*\n?", re.M)
 
 
 class Block(Hashable, Protocol):
@@ -222,5 +224,8 @@ def patch(text: str) -> list[Block]:
         path = first_line.rpartition(" b/")[2]
         if text.startswith("diff --git "):
             blocks += ([BLANK] if blocks else []) + [Plain(path, "accent", emphasis="bold")]
-        blocks += [Diff(run, path) for run in line_runs(body)]
+        # Below the first hunk's start, a line that looks like a header is a changed line.
+        header, start, hunks = body.partition("@@ -")
+        shown = _FILE_HEADER.sub("", header) + start + hunks
+        blocks += [Diff(run, path) for run in line_runs(shown)]
     return blocks

@@ -1,6 +1,5 @@
 """Syntax colours, for code and for diffs."""
 
-import re
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -14,11 +13,10 @@ if TYPE_CHECKING:
 
 MAX_LEXED_LINE = 500
 """Some lexers take quadratic time on a minified line."""
-_FILE_HEADER = re.compile(r"(diff --git |index \w+\.\.|--- (a/|/dev/null)|\+\+\+ (b/|/dev/null))")
 
 
 @lru_cache(64)
-def _lexer(language: str) -> "Lexer | None":
+def lexer_for(language: str) -> "Lexer | None":
     from pygments.lexers import LEXERS, get_lexer_by_name
 
     # Pygments' own look-ups search all installed plugins for a name that they do not know.
@@ -32,7 +30,7 @@ def _lexer(language: str) -> "Lexer | None":
 
 
 @lru_cache(512)
-def _color(token: tuple[str, ...], look: Look) -> str:
+def color_of(token: tuple[str, ...], look: Look) -> str:
     match token:
         case ("Comment", *_):
             return look.muted
@@ -52,12 +50,12 @@ def _color(token: tuple[str, ...], look: Look) -> str:
 
 
 def highlighted(code: str, language: str, look: Look, on: str) -> list[list[Span]]:
-    lexer, lines = _lexer(language.lower()) if language else None, code.split("\n")
+    lexer, lines = lexer_for(language.lower()) if language else None, code.split("\n")
     if lexer is None or max(map(len, lines)) > MAX_LEXED_LINE:
         return [[(line, look.style(on=on))] for line in lines]
     spans: list[list[Span]] = [[]]
     for _, token, text in lexer.get_tokens_unprocessed(code + "\n"):
-        style = look.style(_color(token, look), on)
+        style = look.style(color_of(token, look), on)
         for number, part in enumerate(text.split("\n")):
             if number:
                 spans.append([])
@@ -83,8 +81,6 @@ def diff_rows(diff: str, path: str, width: int, look: Look, indent: int = 1) -> 
     language, rows = path.rpartition(".")[2], []
     margin = (" " * indent, look.style())
     for line in diff.split("\n"):
-        if _FILE_HEADER.match(line):
-            continue
         if line[:1] in ("+", "-", " "):
             color, on = {"+": (look.good, look.added), "-": (look.bad, look.removed)}.get(
                 line[0], (look.text, look.surface)
