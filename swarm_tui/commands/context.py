@@ -8,9 +8,30 @@ from swarm_tui.commands.listings import Listing
 from swarm_tui.errors import UsageError
 from swarm_tui.session.session import Session
 from swarm_tui.work.review import ShownCommit
-from swarm_tui.work.selection import Selection
+from swarm_tui.work.selection import Piece, Selection
 
 Panel = Literal["split", "board", "cards", "zoom", "timeline"]
+
+
+class ShownFile(Protocol):
+    """This is one file of one commit, in the version that the open page shows."""
+
+    @property
+    def piece(self) -> Piece: ...
+
+    @property
+    def name(self) -> str:
+        """This is its path, spelled so that it can be shown and typed."""
+
+    @property
+    def reference(self) -> str:
+        """This is the shortest name that no other file on the page has."""
+
+    @property
+    def summary(self) -> str: ...
+
+    def code_at(self, number: int) -> str | None:
+        """Return a line that is shown. A removed one goes by its old number, made negative."""
 
 
 class View(Protocol):
@@ -21,6 +42,10 @@ class View(Protocol):
     def shown_changes(self) -> Selection | None:
         """What the diff that is open shows."""
 
+    @property
+    def shown_files(self) -> Sequence[ShownFile]:
+        """These are the files of the diff or the attempts that are open."""
+
     def say(self, text: str) -> None: ...
 
     def show(self, *listings: Listing) -> None: ...
@@ -29,9 +54,18 @@ class View(Protocol):
 
     def close_page(self) -> None: ...
 
-    def show_changes(
-        self, selection: Selection, commits: Sequence[ShownCommit], note: str
-    ) -> None: ...
+    async def show_changes(self, commits: Sequence[ShownCommit], note: str) -> None: ...
+
+    async def show_attempts(self, commits: Sequence[ShownCommit], first: str) -> None:
+        """If `first` is the id of one of them, that one is among those in view."""
+
+    def go_to_file(self, file: ShownFile) -> None: ...
+
+    def note_in_review(self, text: str) -> None:
+        """Say this at the foot of the diff or the attempts, if either is open."""
+
+    def drop_applied(self, applied: Selection) -> None:
+        """The diff stays open on what is left, and closes if that is nothing."""
 
     def close_changes(self) -> None: ...
 

@@ -88,6 +88,12 @@ _TABLE = (
         reviewing.diff,
         _WHAT,
     ),
+    Command("files", "[path]", "Go to a file of the diff", reviewing.files, [CHANGE]),
+    Command(
+        "comment", "PATH:LINE TEXT", "Send a line of the diff back to its author", reviewing.comment
+    ),
+    Command("attempts", "[key]", "Compare a key's attempts side by side", reviewing.attempts),
+    Command("pick", "[attempt]", "Check another attempt, and put it on the trunk", reviewing.pick),
     Command("apply", "[what]", "Apply those changes to your files", reviewing.apply, _WHAT),
     Command("undo", "", "Take the last apply back", reviewing.undo),
     Command("branch", "NAME", "Write the trunk to a new branch", reviewing.branch),

@@ -2,12 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import pairwise
 from time import monotonic
 from typing import assert_never
 
 from swarm_tui.errors import UsageError
 from swarm_tui.tui import actions
 from swarm_tui.tui.actions import Action, Do
+from swarm_tui.tui.drawing.numbered import comments_on_changes
+from swarm_tui.tui.feeds.changes import ChangesFeed
+from swarm_tui.tui.feeds.review import ReviewFeed
 from swarm_tui.tui.view import SessionView
 from swarm_tui.workspace.approvals import Answer
 
@@ -51,8 +55,12 @@ class Controls:
                 stage.reading.scroll_pages(pages)
             case actions.Toggle(panel):
                 self.view.set_panel(panel, None)
+            case Do.APPLY_FILE:
+                self._apply_file()
             case Do.BACK:
                 self._back()
+            case Do.BEGIN_COMMENT:
+                self._begin_comment()
             case Do.BEGIN_FIND:
                 self._begin_find()
             case Do.BEGIN_POST:
@@ -89,7 +97,10 @@ class Controls:
             self._stage.shrink_chat()
             if not line.startswith("/find"):
                 self._stage.reading.find("")
-                self._stage.front.top = None if not self._stage.front.feed.starts_at_top else (0, 0)
+                front = self._stage.front
+                # A command about a review must not lose the reader's place in it.
+                if not isinstance(front.feed, ReviewFeed):
+                    front.top = (0, 0) if front.feed.starts_at_top else None
             self.start(line, line)
         elif self._stage.selected:
             self._stage.open_member(self._stage.selected)
@@ -121,6 +132,9 @@ class Controls:
 
     def _walk(self, step: int) -> None:
         stage = self._stage
+        if isinstance(stage.page_feed, ReviewFeed):
+            stage.page.go_to(stage.page_feed.next_file(step))
+            return
         ids = [agent.id for agent in stage.members()]
         if not ids:
             return
@@ -129,11 +143,38 @@ class Controls:
 
     def _turn_page(self, step: int) -> None:
         stage = self._stage
+        if isinstance(stage.page_feed, ReviewFeed):
+            stage.page.go_to(stage.page_feed.turn(step))
+            return
         members = stage.members_of_this_run() if stage.panes.display else stage.members()
         size = stage.panes.page_size if stage.panes.display else stage.cards.page_size
         at = next((n for n, agent in enumerate(members) if agent.id == stage.selected), 0)
         if members:
             stage.select(members[(at // size + step) % -(-len(members) // size) * size].id)
+
+    def _apply_file(self) -> None:
+        feed = self._stage.page_feed
+        if not isinstance(feed, ChangesFeed):
+            raise UsageError("No diff is open. Open one with /diff.")
+        if feed.file_in_view is None:
+            raise UsageError(
+                f"Go to a file first, with {self._stage.keymap.keys('next-member')[0]}."
+            )
+        self.run(f"/apply {feed.file_in_view.reference}")
+
+    def _begin_comment(self) -> None:
+        """Each press moves on to the next changed line in view, and keeps what has been written."""
+        if not isinstance(self._stage.page_feed, ReviewFeed):
+            raise UsageError("No diff is open. Open one with /diff.")
+        starts = comments_on_changes(self._stage.page.rows)
+        if not starts:
+            raise UsageError("No changed line is in view. Scroll to one.")
+        text = self._prompt.text
+        for start, following in pairwise([*starts, starts[0]]):
+            if text.startswith(start):
+                self._prompt.put(following + text.removeprefix(start))
+                return
+        self._prompt.put_over_draft(starts[0])
 
     def _stop_member(self) -> None:
         if self._stage.selected is None:

@@ -5,6 +5,9 @@ from collections.abc import Iterator
 from swarm_tui.agents.state import BUSY
 from swarm_tui.text import counted
 from swarm_tui.tui.actions import Do, Run, Walk
+from swarm_tui.tui.feeds.attempts import AttemptsFeed
+from swarm_tui.tui.feeds.changes import ChangesFeed
+from swarm_tui.tui.feeds.review import ReviewFeed
 from swarm_tui.tui.keys import KEYS, KeyName
 from swarm_tui.tui.stage import Stage
 from swarm_tui.tui.widgets.bars import Hint
@@ -34,12 +37,21 @@ def hints(stage: Stage, *, is_prompt_covered: bool) -> Iterator[Hint]:
         yield hint("back", "stop all")
     elif state.halted:
         yield "/continue", "go on", Run("/continue all")
-    if has_members:
-        yield (
-            f"{stage.keymap.label('previous-member')}{stage.keymap.label('next-member').lstrip('^')}",
-            "select",
-            Walk(1),
-        )
+    walk = stage.keymap.label("previous-member") + stage.keymap.label("next-member").lstrip("^")
+    if isinstance(review := stage.page_feed, ReviewFeed):
+        yield walk, "file", Walk(1)
+        if isinstance(review, ChangesFeed):
+            yield hint("apply-file", "apply file")
+        elif isinstance(review, AttemptsFeed):
+            yield "/pick", "choose", Run("/pick")
+            if review.has_pages:
+                yield hint("next-page", "next attempt")
+        yield hint("comment", "comment")
+        yield hint("files", "files")
+        if isinstance(review, ChangesFeed) and len(review.selection.pieces) > 1:
+            yield hint("next-page", "commit")
+    elif has_members:
+        yield walk, "select", Walk(1)
     if stage.selected and state.agents[stage.selected].status in (*BUSY, "pending", "waiting"):
         yield hint("stop-member", "stop")
     if has_members:

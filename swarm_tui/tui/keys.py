@@ -38,6 +38,9 @@ KeyName = Literal[
     "switch-side",
     "folds",
     "find",
+    "files",
+    "apply-file",
+    "comment",
     "allow-once",
     "allow-member",
     "allow-run",
@@ -47,13 +50,17 @@ KeyName = Literal[
 ]
 # macOS keeps ctrl with the arrows for itself, so those have a second key.
 KEYS: dict[KeyName, Key] = {
-    "next-member": Key("ctrl+down,f8", Walk(1), "Select the next member"),
-    "previous-member": Key("ctrl+up,f7", Walk(-1), "Select the previous member"),
+    "next-member": Key("ctrl+down,f8", Walk(1), "Select the next member, or file of a diff"),
+    "previous-member": Key("ctrl+up,f7", Walk(-1), "Select the previous member, or file of a diff"),
     "stop-member": Key("ctrl+delete,f9", Do.STOP_MEMBER, "Stop the selected member"),
     "back": Key("escape", Do.BACK, "Close what lies on top, or else stop everything"),
     "stop-all": Key("f10", Run("/stop all"), "Stop everything, whatever is open"),
-    "next-page": Key("ctrl+pagedown,f12", TurnPage(1), "The next page of cards or panes"),
-    "previous-page": Key("ctrl+pageup,f11", TurnPage(-1), "The page before"),
+    "next-page": Key(
+        "ctrl+pagedown,f12",
+        TurnPage(1),
+        "The next page of cards, panes or attempts, or commit of a diff",
+    ),
+    "previous-page": Key("ctrl+pageup,f11", TurnPage(-1), "The page or commit before"),
     "help": Key("f1", Run("/help"), "List commands and keys"),
     "split": Key("f2", Toggle("split"), "Toggle the split panes"),
     "board": Key("f3", Toggle("board"), "Toggle the board"),
@@ -67,6 +74,11 @@ KEYS: dict[KeyName, Key] = {
     "switch-side": Key("shift+tab", Do.SWITCH_SIDE, "Scroll the board, or the transcript again"),
     "folds": Key("ctrl+o", Do.TOGGLE_FOLDS, "Unfold or fold all tool calls"),
     "find": Key("ctrl+f", Do.BEGIN_FIND, "Search the transcript"),
+    "files": Key("ctrl+l", Run("/files"), "Choose a file of the diff to go to"),
+    "apply-file": Key("ctrl+s", Do.APPLY_FILE, "Apply the file at the top of the diff"),
+    "comment": Key(
+        "ctrl+t", Do.BEGIN_COMMENT, "Comment on a changed line in view, or the next one"
+    ),
     "allow-once": Key("ctrl+y", AnswerQuestion("once"), "Allow the request in view"),
     "allow-member": Key("ctrl+g", AnswerQuestion("member"), "Allow that tool for this member"),
     "allow-run": Key("ctrl+r", AnswerQuestion("run"), "Allow that tool for everybody in this run"),

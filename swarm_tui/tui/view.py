@@ -1,18 +1,22 @@
 """The screen as one session's commands and events see it."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from time import monotonic
 
 from swarm_tui import events as ev
-from swarm_tui.commands.context import Panel
+from swarm_tui.commands.context import Panel, ShownFile
 from swarm_tui.commands.listings import Listing
 from swarm_tui.errors import UsageError
 from swarm_tui.text import one_line, printable, some_of
 from swarm_tui.tui import frames
 from swarm_tui.tui.chooser import Chooser
 from swarm_tui.tui.drawing import blocks
+from swarm_tui.tui.feeds.attempts import AttemptsFeed
 from swarm_tui.tui.feeds.changes import ChangesFeed
+from swarm_tui.tui.feeds.files import changed_files
 from swarm_tui.tui.feeds.pages import Page
+from swarm_tui.tui.feeds.review import ReviewFeed
 from swarm_tui.tui.hints import hints, placeholder
 from swarm_tui.tui.screen import MainScreen
 from swarm_tui.tui.stage import Stage
@@ -109,6 +113,11 @@ class SessionView:
         feed = self.stage.page_feed
         return feed.selection if isinstance(feed, ChangesFeed) else None
 
+    @property
+    def shown_files(self) -> Sequence[ShownFile]:
+        feed = self.stage.page_feed
+        return feed.files if isinstance(feed, ReviewFeed) else ()
+
     def _print(self, shown: Sequence[blocks.Block]) -> None:
         if not self.opened_member:
             self.stage.close_page()
@@ -129,11 +138,44 @@ class SessionView:
     def close_page(self) -> None:
         self.stage.close_page()
 
-    def show_changes(self, selection: Selection, commits: Sequence[ShownCommit], note: str) -> None:
-        self.stage.open_page(ChangesFeed(selection, commits, note))
+    async def show_changes(self, commits: Sequence[ShownCommit], note: str) -> None:
+        files = await asyncio.to_thread(changed_files, commits)
+        await self._open_review(ChangesFeed(files, note, self.session.state.work))
+
+    async def show_attempts(self, commits: Sequence[ShownCommit], first: str) -> None:
+        feed = AttemptsFeed(await asyncio.to_thread(changed_files, commits))
+        feed.fit(self.screen.size.width)
+        feed.bring_into_view(first)
+        await self._open_review(feed)
+
+    async def _open_review(self, feed: ReviewFeed) -> None:
+        await asyncio.to_thread(feed.colour_the_start)
+        swarm = self.session.state.swarm
+        is_cramped = self.stage.is_on("board") and self.stage.front.size.width < feed.wanted_width
+        if is_cramped and swarm and swarm.ended:
+            self.stage.set_panel("board", False)
+        self.stage.open_page(feed)
+
+    def go_to_file(self, file: ShownFile) -> None:
+        feed = self.stage.page_feed
+        if isinstance(feed, ReviewFeed):
+            for found in (shown for shown in feed.files if shown is file):
+                self.stage.page.go_to(feed.start_of(found))
+
+    def note_in_review(self, text: str) -> None:
+        if isinstance(self.stage.page_feed, ReviewFeed):
+            self.stage.page_feed.notice = text
+
+    def drop_applied(self, applied: Selection) -> None:
+        feed = self.stage.page_feed
+        if isinstance(feed, ChangesFeed):
+            start = feed.drop(applied)
+            if feed.files:
+                return self.stage.page.go_to(start)
+        return self.close_changes()
 
     def close_changes(self) -> None:
-        if isinstance(self.stage.page_feed, ChangesFeed):
+        if isinstance(self.stage.page_feed, ReviewFeed):
             self.stage.close_page()
 
     def open_member(self, member: str) -> None:

@@ -1,5 +1,6 @@
 """The one transcript widget, for the chat, child sessions, panes, the board and diffs."""
 
+import asyncio
 from dataclasses import replace
 from itertools import islice, takewhile
 from textwrap import dedent
@@ -8,11 +9,14 @@ from rich.cells import cell_len
 from textual import events
 from textual.strip import Strip
 
+from swarm_tui.tui.actions import Run
 from swarm_tui.tui.drawing.blocks import Fold
-from swarm_tui.tui.drawing.look import DARK
+from swarm_tui.tui.drawing.look import DARK, action_of
+from swarm_tui.tui.drawing.numbered import coloured, lacks_colour
 from swarm_tui.tui.drawing.rows import restyled, row
 from swarm_tui.tui.drawing.viewport import Place, Viewport
 from swarm_tui.tui.feeds.feed import Feed
+from swarm_tui.tui.feeds.review import ReviewFeed
 from swarm_tui.tui.widgets.canvas import Canvas
 
 WHEEL_ROWS = 3
@@ -37,6 +41,7 @@ class Transcript(Canvas):
         self._hint_row: int | None = None
         self._query = ""
         self._match: Place | None = None
+        self._is_colouring = False
 
     def show(self, feed: Feed) -> None:
         if feed is not self.feed:
@@ -47,12 +52,19 @@ class Transcript(Canvas):
     def draw(self, width: int, height: int) -> list[Strip]:
         feed, look = self.feed, self.look
         feed.sync()
+        if isinstance(feed, ReviewFeed):
+            feed.fit(width)
         header = feed.header(width, look, is_focused=self.is_focused)[: max(1, height * 2 // 3)]
         footer = feed.footer(width, look)
         room = max(0, height - len(header) - len(footer))
         view = self._viewport = Viewport(feed.blocks, width, room, look)
         self._follow_reveal(view)
         shown = list(islice(view.onward(self.top or view.last_top()), room))
+        if isinstance(feed, ReviewFeed) and shown:
+            feed.at = shown[0][0][0]
+            # Its header names the file at the top, which is known only now.
+            header = feed.header(width, look, is_focused=self.is_focused)[: len(header)]
+            self._colour(range(feed.at, shown[-1][0][0] + 1))
         self._places = [*[None] * len(header), *(place for place, _ in shown)]
         is_marked = self._selection or self._query
         body = [self._marked(*entry) if is_marked else entry[1] for entry in shown]
@@ -65,6 +77,21 @@ class Transcript(Canvas):
             )
         gap = [row([], width, look.style())] * (room - len(body))
         return header + body + gap + footer
+
+    def _colour(self, in_view: range) -> None:
+        """Lexing is too slow for the event loop, so colours follow a moment after the text."""
+        blocks = self.feed.blocks
+        lacking = {index: blocks[index] for index in in_view if lacks_colour(blocks[index])}
+
+        async def colour() -> None:
+            for index, block in lacking.items():
+                blocks[index] = await asyncio.to_thread(coloured, block)
+            self._is_colouring = False
+            self.redraw()
+
+        if lacking and not self._is_colouring:
+            self._is_colouring = True
+            self.run_worker(colour())
 
     def _follow_reveal(self, view: Viewport) -> None:
         feed = self.feed
@@ -93,9 +120,10 @@ class Transcript(Canvas):
 
     def scroll_rows(self, count: int) -> None:
         view, self._is_parked = self._viewport, False
-        self.top = view.scrolled(self.top, count)
+        before, self.top = self.top, view.scrolled(self.top, count)
         if self.top is None and self.feed.starts_at_top:
-            self.top = view.last_top()
+            # A jump can leave the top beyond the last full page, and down must not go up.
+            self.top = max(view.last_top(), before or (0, 0)) if count > 0 else view.last_top()
         self.redraw()
 
     def scroll_pages(self, count: int) -> None:
@@ -106,8 +134,16 @@ class Transcript(Canvas):
         self.redraw()
 
     def go_to_start(self) -> None:
-        self.top, self._is_parked = (0, 0), False
+        self.go_to(0)
+
+    def go_to(self, block: int) -> None:
+        self.top, self._is_parked, self._selection = (block, 0), False, None
         self.redraw()
+
+    def on_click(self, event: events.Click) -> None:
+        # Once a file is applied, the next one's link may be under the second of two clicks.
+        if event.chain > 1 and isinstance(action_of(event.style), Run):
+            event.prevent_default()
 
     def on_mouse_scroll_up(self) -> None:
         self.scroll_rows(-WHEEL_ROWS)
