@@ -209,3 +209,6 @@ async def budget_pause(user, server):
 async def error(user, server):
     await user.enters("/swarm --memers 3 find the worst bug")
     await user.sees("Did you mean --members?")
+
+
+import tests.tui.review_scenes  # noqa: E402, F401
