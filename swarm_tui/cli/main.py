@@ -318,11 +318,19 @@ def export(
     output: Annotated[
         Path | None, Option("--output", "-o", help="A file, in place of stdout.")
     ] = None,
+    format_name: Annotated[
+        str | None,
+        Option(
+            "--format",
+            metavar="FORMAT",
+            help="md, json or sarif. By default, the file's ending decides, or else it is md.",
+        ),
+    ] = None,
 ) -> None:
-    """Write a session as a Markdown report."""
+    """Write a session as Markdown or JSON, or its findings as SARIF."""
     from swarm_tui.cli import stored
 
-    stored.export(session, output)
+    stored.export(session, output, format_name)
 
 
 @app.command()

@@ -16,10 +16,10 @@ from swarm_tui.cli.headless import print_json
 from swarm_tui.commands.listings import Listing, roster_listing, sessions_listing
 from swarm_tui.errors import UsageError
 from swarm_tui.session.archive import export_session
-from swarm_tui.session.export import write_report
+from swarm_tui.session.export import format_for, write_report
 from swarm_tui.settings.load import load_settings
 from swarm_tui.settings.trust import trust
-from swarm_tui.text import one_line, printable, revealed
+from swarm_tui.text import one_line, revealed
 
 
 def _print_listing(listing: Listing, *, as_json: bool) -> None:
@@ -55,8 +55,8 @@ def list_agents(flags: Mapping[str, Any], *, as_json: bool) -> None:
     _print_listing(roster_listing(roster), as_json=as_json)
 
 
-def export(session: str, output: Path | None) -> None:
-    text = printable(export_session(Path.cwd(), session))
+def export(session: str, output: Path | None, format_name: str | None) -> None:
+    text = export_session(Path.cwd(), session, format_for(output, format_name))
     if output:
         asyncio.run(write_report(output, text))
     else:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from swarm_tui.files import PROJECT_FOLDER
-from swarm_tui.session.export import export_markdown
+from swarm_tui.session.export import export_text
 from swarm_tui.session.journal import Journal, Summary, all_journals, summarise
 from swarm_tui.settings import user_state
 from swarm_tui.workspace.store import is_settled, store_of
@@ -17,8 +17,8 @@ def find_session(workspace: Path, name: str) -> str:
     return Journal.find(workspace, name).session
 
 
-def export_session(workspace: Path, name: str) -> str:
-    return export_markdown(Journal.find(workspace, name))
+def export_session(workspace: Path, name: str, format_name: str) -> str:
+    return export_text(Journal.find(workspace, name), format_name)
 
 
 def last_with_changes(workspace: Path) -> str | None:

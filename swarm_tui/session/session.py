@@ -17,7 +17,7 @@ from swarm_tui.models.names import LOCAL, Remote
 from swarm_tui.records import ORCHESTRATOR, AgentType, Step
 from swarm_tui.session.assembly import Engine
 from swarm_tui.session.changes import Changes
-from swarm_tui.session.export import export_markdown, write_report
+from swarm_tui.session.export import export_text, format_for, write_report
 from swarm_tui.session.log import Listener
 from swarm_tui.session.opening import Loadout, open_session, remember_flags
 from swarm_tui.session.user_command import run_user_command
@@ -167,7 +167,8 @@ class Session:
         if not self.is_stored:
             raise UsageError("There is nothing to export yet.")
         self._log.flush()
-        await write_report(path, await asyncio.to_thread(export_markdown, self._loadout.journal))
+        text = await asyncio.to_thread(export_text, self._loadout.journal, format_for(path))
+        await write_report(path, text)
 
     # Settings and answers
 
