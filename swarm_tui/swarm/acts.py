@@ -46,7 +46,8 @@ class Acts:
         to, re = self._addressee(to), self._answered(sender, re)
         if kind == "result" and state.plan.has_vote:
             self._require_no_result_yet(sender)
-            vote = None if (line := vote_line(text)) is None else state.votes.read(line)
+            if (line := vote_line(text)) is not None:
+                vote = state.votes.read_from(sender, line, is_sealed=state.is_sealed)
         return Post(state.board.next_id, sender, kind, text, key or None, to, re, vote, state.round)
 
     def add(self, post: Post) -> Post:
@@ -59,7 +60,7 @@ class Acts:
         state = self.state
         if any(post.vote is not None for post in state.turn_posts.get(member, ())):
             self._require_no_result_yet(member)
-        vote = state.votes.read(answer)
+        vote = state.votes.read_from(member, answer, is_sealed=state.is_sealed)
         text = f"VOTE: {vote}\n{reason}".strip()
         return self.add(
             Post(state.board.next_id, member, "result", text, vote=vote, round=state.round)

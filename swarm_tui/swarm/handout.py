@@ -125,5 +125,6 @@ def standing(state: SwarmState, member: str) -> str:
     if state.plan.has_vote and not state.is_sealed:
         own = state.votes.latest.get(member)
         mine = f"Yours is {own}." if own else "You have not voted."
-        return f"Votes so far: {votes.tally(state.votes.latest)}. {mine}"
+        question = state.votes.question_for(member)
+        return f"Votes so far: {votes.tally(state.votes.latest)}. {mine} {question}".rstrip()
     return ""

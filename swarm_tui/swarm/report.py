@@ -13,7 +13,7 @@ from swarm_tui.work.state import WorkState
 _WHY = {
     "coverage": "every key is done",
     "tries": "a key is out of tries",
-    "members": "all dropped out",
+    "members": "too many dropped out",
 }
 
 

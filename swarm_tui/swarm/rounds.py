@@ -13,6 +13,7 @@ from swarm_tui.swarm.key_work import KeyWork
 from swarm_tui.swarm.options import StopRule
 from swarm_tui.swarm.state import CUT_SHORT, SwarmState
 from swarm_tui.swarm.turns import Turns
+from swarm_tui.swarm.votes import shortfall
 from swarm_tui.work.attempts import Work
 from swarm_tui.work.scheduler import Job
 
@@ -55,6 +56,8 @@ class Swarm:
         return []
 
     def stop_member(self, member: str) -> None:
+        if self.state.ended and self.state.ended_short_of_voters:
+            return  # The rest only waited, so they go on with whoever is continued.
         if member not in self.state.out:
             self._log.emit(ev.MemberLeft(member, "stopped"))
 
@@ -145,7 +148,7 @@ class Swarm:
         if plan.has_vote and state.answer is not None:
             return "agreement" if plan.until == "agree" else "majority"
         if state.round < plan.rounds:
-            return None
+            return shortfall(plan, state.out)
         return "rounds" if plan.on_board else "finished"
 
     def _wind_down(self, ending: ev.SwarmEnded) -> list[Job]:

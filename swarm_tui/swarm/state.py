@@ -11,7 +11,7 @@ from swarm_tui.messages import Usage
 from swarm_tui.records import Evidence, Finding, Post, StoppedBy, SwarmPlan
 from swarm_tui.swarm.board import Board, can_read, is_talk
 from swarm_tui.swarm.claims import Claims
-from swarm_tui.swarm.votes import Votes
+from swarm_tui.swarm.votes import Votes, shortfall
 from swarm_tui.work.items import Attempt, Item
 
 CUT_SHORT: tuple[StoppedBy, ...] = ("user", "budget", "error", "members")
@@ -65,6 +65,7 @@ class SwarmState:
     answers: dict[str, list[str]] = field(default_factory=dict)
     """What each member said in words, outside the board."""
     ended: ev.SwarmEnded | None = None
+    ended_short_of_voters: bool = False
     usage: Usage = field(default_factory=Usage)
     history: list[ev.Event] = field(default_factory=list)
     """What the board pane shows."""
@@ -224,7 +225,8 @@ class SwarmState:
             self.results[key] = post.id
             self._finish(post.sender, key)
         if post.vote is not None:
-            self.votes.cast(post.sender, post.vote)
+            position = len(self.board.posts) - 1
+            self.votes.count(post, position, self.seen[post.sender], self.heard[post.sender])
 
     def _finish(self, member: str, key: str) -> None:
         self.finished[member] += 1
@@ -256,6 +258,7 @@ class SwarmState:
 
     def _end(self, event: ev.SwarmEnded, agents: Agents) -> None:
         self._seconds, self.ended = self.seconds(event.at), event
+        self.ended_short_of_voters = shortfall(self.plan, self.out) is not None
         for member in self.plan.members:
             if member not in self.out and agents[member].status != "failed":
                 was_cut = event.stopped_by in CUT_SHORT
