@@ -4,19 +4,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from swarm_tui.api import resume, run, run_swarm
+    from swarm_tui.api import fix, resume, run, run_swarm
     from swarm_tui.errors import SwarmError, UsageError
     from swarm_tui.events import Event
-    from swarm_tui.records import AgentType, Post, Result
+    from swarm_tui.records import AgentType, PlannedKey, Post, Result
 
 __version__ = "0.1.0"
 __all__ = [
     "AgentType",
     "Event",
+    "PlannedKey",
     "Post",
     "Result",
     "SwarmError",
     "UsageError",
+    "fix",
     "resume",
     "run",
     "run_swarm",

@@ -3,10 +3,10 @@
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypedDict, Unpack
+from typing import Any, TypedDict, Unpack, cast
 
 from swarm_tui.events import Event
-from swarm_tui.records import AgentType, Result
+from swarm_tui.records import AgentType, PlannedKey, Result
 from swarm_tui.session.opening import LAST
 from swarm_tui.session.unattended import Unattended
 from swarm_tui.swarm.options import StopRule, SwarmOptions
@@ -43,47 +43,53 @@ def _unattended(options: RunOptions, model: str | None = None) -> Unattended:
     )
 
 
-async def run_swarm(
-    goal: str,
-    *,
-    members: int = SwarmOptions.members,
-    agent: Sequence[str] = SwarmOptions.agent,
-    model: Sequence[str] = (),
-    claim: Sequence[str] = (),
-    hold: int | None = None,
-    deal: bool = False,
-    until: str | StopRule | None = None,
-    choices: Sequence[str] = (),
-    rounds: int = SwarmOptions.rounds,
-    concurrency: int = SwarmOptions.concurrency,
-    control: bool = False,
-    check: str | None = None,
-    gate: str | None = None,
-    tries: int = SwarmOptions.tries,
-    escalate: str | None = None,
-    **options: Unpack[RunOptions],
-) -> Result:
-    """Run a board swarm to its end. The arguments are the flags of `/swarm`."""
-    return await _unattended(options).swarm(
-        SwarmOptions(
-            goal,
-            members,
-            agent,
-            model,
-            claim,
-            hold,
-            deal,
-            until,
-            choices,
-            rounds,
-            concurrency,
-            control,
-            check,
-            gate,
-            tries,
-            escalate,
-        )
+class SwarmFlags(RunOptions, total=False):
+    """The flags of `/swarm`. Each list also takes one string, with commas between the items."""
+
+    members: int
+    agent: Sequence[str]
+    model: Sequence[str]
+    claim: Sequence[str]
+    hold: int | None
+    deal: bool
+    until: str | StopRule | None
+    choices: Sequence[str]
+    rounds: int
+    concurrency: int
+    control: bool
+    check: str | None
+    gate: str | None
+    tries: int
+    escalate: str | None
+    tests: str | None
+    protect: Sequence[str]
+    best_of: int
+    pick: str | None
+    findings: bool
+    verify: bool
+    source: str | None
+    """`--from`."""
+    keys: Sequence[PlannedKey]
+    """A plan."""
+
+
+async def _swarm(goal: str, flags: SwarmFlags, *, is_fix: bool) -> Result:
+    rest: dict[str, Any] = dict(flags)
+    names = SwarmFlags.__annotations__.keys() - RunOptions.__annotations__.keys()
+    own = {name: rest.pop(name) for name in names & rest.keys()}
+    return await _unattended(cast("RunOptions", rest)).swarm(
+        SwarmOptions(goal, is_fix=is_fix, **own)
     )
+
+
+async def run_swarm(goal: str, **flags: Unpack[SwarmFlags]) -> Result:
+    """Run a board swarm to its end."""
+    return await _swarm(goal, flags, is_fix=False)
+
+
+async def fix(note: str = "", **flags: Unpack[SwarmFlags]) -> Result:
+    """Mend the failing tests. With no `tests`, the project's own command is run."""
+    return await _swarm(note, flags, is_fix=True)
 
 
 async def run(prompt: str, *, model: str | None = None, **options: Unpack[RunOptions]) -> Result:

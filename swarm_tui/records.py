@@ -3,6 +3,7 @@
 from typing import Literal
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from swarm_tui.messages import Usage
 
@@ -28,6 +29,7 @@ Verdict = Literal[
     "landed", "check-failed", "gate-failed", "conflict", "gave-up", "outdone", "stopped"
 ]
 Severity = Literal["high", "medium", "low"]
+Pick = Literal["smallest", "first", "judge"]
 DEFAULT_TRIES = 3
 
 
@@ -64,10 +66,25 @@ class Terms(Struct, frozen=True):
     gate: str | None = None
     tries: int = DEFAULT_TRIES
     escalate: str | None = None
+    tests: str | None = None
+    """A command whose failing tests are the keys."""
+    protect: tuple[str, ...] = ()
+    """Globs, from the project's top, for the files that may not change."""
 
     @property
     def is_checked(self) -> bool:
-        return bool(self.check or self.gate)
+        return bool(self.check or self.gate or self.tests)
+
+
+class PlannedKey(Struct, frozen=True, forbid_unknown_fields=True):
+    """A key with more to it than its name."""
+
+    key: str
+    brief: str = ""
+    check: str | None = None
+    """It takes the place of the swarm's check."""
+    after: tuple[str, ...] = ()
+    """The keys that must be done first."""
 
 
 class WorkItem(Struct, frozen=True):
@@ -112,6 +129,8 @@ class Evidence(Struct, frozen=True):
     """How it failed, such as `exited with 1`. It is empty if it passed."""
     seconds: float
     output: str
+    mended: tuple[str, ...] = ()
+    """The tests that failed before this commit, and pass on it."""
 
     @property
     def passed(self) -> bool:
@@ -158,6 +177,20 @@ class SwarmPlan(Struct, frozen=True, kw_only=True):
     rounds: int = 3
     concurrency: int = 4
     terms: Terms = Terms()
+    details: dict[str, PlannedKey] = {}
+    best_of: int = 1
+    pick: Pick = "smallest"
+    findings: bool = False
+    verify: bool = False
+    is_fix: bool = False
+
+    def terms_of(self, key: str) -> Terms:
+        own = self.details.get(key)
+        return replace(self.terms, check=own.check) if own and own.check else self.terms
+
+    @property
+    def is_checked(self) -> bool:
+        return self.terms.is_checked or any(own.check for own in self.details.values())
 
     @property
     def has_vote(self) -> bool:
@@ -165,7 +198,7 @@ class SwarmPlan(Struct, frozen=True, kw_only=True):
 
     @property
     def has_claims(self) -> bool:
-        return bool(self.keys and self.on_board) and not self.has_vote
+        return bool((self.keys or self.terms.tests) and self.on_board) and not self.has_vote
 
     @property
     def camps(self) -> dict[str, str]:
@@ -222,6 +255,8 @@ class Result(Struct, frozen=True, kw_only=True, tag="result", tag_field="type"):
     attempts: list[AttemptReport] = []
     branch: str | None = None
     findings: list[Finding] = []
+    flaky: list[str] = []
+    """Tests that both failed and passed on one commit."""
     posts: list[Post] = []
     usage: Usage = Usage()
     exit_status: int = 0

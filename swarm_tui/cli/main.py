@@ -128,10 +128,14 @@ def open_app(
     raise typer.Exit(launch(Path.cwd(), _settings(context), "" if continue_last else resume))
 
 
+@app.command("fix", help="Mend the failing tests with no UI. The goal is an optional note.")
 @app.command()
 def swarm(
     context: typer.Context,
-    goal: Annotated[list[str], Argument(metavar="GOAL", help="What the swarm is to do.")],
+    goal: Annotated[
+        list[str] | None,
+        Argument(metavar="GOAL", help="What the swarm is to do.", show_default=False),
+    ] = None,
     members: Annotated[int, _flag("members")] = SwarmOptions.members,
     agent: Annotated[list[str] | None, _flag("agent")] = None,
     models: Annotated[list[str] | None, _flag("model")] = None,
@@ -147,6 +151,13 @@ def swarm(
     gate: Annotated[str | None, _flag("gate")] = None,
     tries: Annotated[int, _flag("tries")] = SwarmOptions.tries,
     escalate: Annotated[str | None, _flag("escalate")] = None,
+    tests: Annotated[str | None, _flag("tests")] = None,
+    protect: Annotated[list[str] | None, _flag("protect")] = None,
+    best_of: Annotated[int, _flag("best-of")] = SwarmOptions.best_of,
+    pick: Annotated[str | None, _flag("pick")] = None,
+    findings: Annotated[bool, _flag("findings")] = False,
+    verify: Annotated[bool, _flag("verify")] = False,
+    source: Annotated[str | None, _flag("from")] = None,
     base_url: BaseUrl = None,
     mode: Mode = None,
     allow: Allow = None,
@@ -160,13 +171,15 @@ def swarm(
     """Run a board swarm with no UI."""
     from swarm_tui.cli.headless import run_headless
 
-    if claim and len(goal) > 1 and os.path.isfile(goal[0]):  # noqa: PTH113
+    if claim and goal and len(goal) > 1 and os.path.isfile(goal[0]):  # noqa: PTH113
         raise UsageError(
             f"{goal[0]} would become part of the goal. Put quotes round the --claim value."
         )
     options = SwarmOptions(
-        " ".join(goal), members, _joined(agent), _joined(models), _joined(claim), hold, deal, until,
+        " ".join(goal or ()), members, _joined(agent), _joined(models), _joined(claim), hold, deal, until,
         _joined(choices), rounds, concurrency, control, check, gate, tries, escalate,
+        tests=tests, protect=_joined(protect), best_of=best_of, pick=pick, findings=findings,
+        verify=verify, source=source, is_fix=context.info_name == "fix",
     )  # fmt: skip
     run_headless(
         lambda run: run.swarm(options), _settings(context), apply=apply, branch=branch, as_json=json

@@ -58,7 +58,7 @@ def complete(text: str, session: Session, files: FileIndex) -> Completion:
         found = _starting(typed, (Suggestion(f"@{m.text}") for m in _expand([MEMBER], session)))
     elif typed.startswith("@"):
         found = (Suggestion(f"@{path}") for path in files.search(typed[1:]))
-    elif command == "/swarm":
+    elif command in ("/swarm", "/fix"):
         is_in_list = text[: len(text) - len(typed)].endswith(",") and len(words) > 2
         found = _swarm(typed, words[-2 if is_in_list else -1], session, files)
     elif (known := COMMANDS.get(command[1:])) and (len(words) == 1 or words[-2] == "--from"):

@@ -14,13 +14,17 @@ class Flag:
     kind: Literal["number", "list", "word", "command", "switch"]
     value: str
     help: str
+    option: str = ""
+    """Its field in `SwarmOptions`, if that has another name."""
 
 
 FLAGS = {
     "members": Flag("number", "N", "How many members. Default 3."),
     "agent": Flag("list", "A,B", "Agent types, dealt round the members. Default member."),
     "model": Flag("list", "M,M2", "Models, dealt round the members. Default the session's."),
-    "claim": Flag("list", "KEYS", "Keys to divide: names, a glob, or @FILE with a key a line."),
+    "claim": Flag(
+        "list", "KEYS", "Keys to divide: names, a glob, @FILE with a key a line, or @PLAN.json."
+    ),
     "hold": Flag("number", "N", "Unfinished keys a member may hold. 0 is no bound."),
     "deal": Flag("switch", "", "Hand each member its next key, which saves a model call."),
     "until": Flag("word", "RULE", "Stop on the vote: agree or majority."),
@@ -35,6 +39,15 @@ FLAGS = {
     "tries": Flag("number", "N", "Attempts that a key gets. Default 3."),
     "escalate": Flag("word", "MODEL", "Run a key's last try on this model."),
     "branch": Flag("word", "NAME", "Write the trunk to this new branch, however the run ends."),
+    "tests": Flag("command", "CMD", "Run these tests, and make the failing ones the keys."),
+    "protect": Flag(
+        "list", "GLOBS", "Files that may not change. With --tests, the tests and their config."
+    ),
+    "best-of": Flag("number", "N", "Sealed attempts at each key, of which one is kept.", "best_of"),
+    "pick": Flag("word", "RULE", "Which is kept: smallest, first or judge."),
+    "findings": Flag("switch", "", "Members report findings, each with a severity and a place."),
+    "verify": Flag("switch", "", "A fresh member confirms or refutes each finding."),
+    "from": Flag("word", "STEP[:SEVERITY]", "Make that step's findings the keys.", "source"),
 }
 
 # macOS and word processors turn two hyphens into a dash.
@@ -57,17 +70,18 @@ def parse_swarm_line(line: str) -> SwarmOptions:
         if (flag := FLAGS.get(name)) is None:
             hint = did_you_mean(f"--{name}", (f"--{known}" for known in FLAGS))
             raise UsageError(f"/swarm has no flag --{name}.{hint or ' /help lists the flags.'}")
+        option = flag.option or name
         if flag.kind == "switch":
             if match[2]:
                 raise UsageError(f"--{name} takes no value.")
-            values[name] = True
+            values[option] = True
             continue
         value, at = (_command if flag.kind == "command" else _value)(line, at, name)
         if flag.kind == "list":
             value, at = _rest_of_list(line, at, name, value)
-            values[name] = f"{values[name]},{value}" if name in values else value
+            values[option] = f"{values[option]},{value}" if option in values else value
         else:
-            values[name] = _number(name, value) if flag.kind == "number" else value
+            values[option] = _number(name, value) if flag.kind == "number" else value
     return SwarmOptions(line[at:].strip(), **values)
 
 

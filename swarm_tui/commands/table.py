@@ -43,6 +43,7 @@ async def _help(context: Context, argument: str) -> None:
 
 _TABLE = (
     Command("swarm", "[flags] GOAL", "Run a board swarm", work.swarm),
+    Command("fix", "[flags] [NOTE]", "Mend the failing tests", work.fix),
     Command("stop", "[member|all]", "Stop a member, or everything", work.stop, _WHOM),
     Command("continue", "[member|all]", "Take up what was stopped", work.go_on, _WHOM),
     Command(

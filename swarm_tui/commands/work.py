@@ -1,6 +1,7 @@
 """Commands that start, stop and steer work."""
 
 import re
+from dataclasses import replace
 
 from swarm_tui.commands.context import Context, first_word
 from swarm_tui.commands.listings import Listing
@@ -8,15 +9,22 @@ from swarm_tui.commands.setup import ensure_model
 from swarm_tui.commands.swarm_flags import parse_swarm_line
 from swarm_tui.errors import UsageError
 from swarm_tui.records import Step
-from swarm_tui.swarm.options import items_of
+from swarm_tui.swarm.options import SwarmOptions, items_of
 from swarm_tui.workspace.approvals import Answer
 
 _ANSWERS: dict[str, Answer] = {"": "once", "once": "once", "member": "member", "run": "run"}
 
 
 async def swarm(context: Context, line: str) -> None:
-    options = parse_swarm_line(line)
-    if options.goal and not options.model:
+    await _start_swarm(context, parse_swarm_line(line))
+
+
+async def fix(context: Context, line: str) -> None:
+    await _start_swarm(context, replace(parse_swarm_line(line), is_fix=True))
+
+
+async def _start_swarm(context: Context, options: SwarmOptions) -> None:
+    if (options.goal or options.is_fix) and not options.model:
         await ensure_model(context)
     await context.session.start_swarm(options)
     context.view.close_page()

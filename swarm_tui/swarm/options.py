@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from swarm_tui.records import DEFAULT_TRIES, Post
+from swarm_tui.records import DEFAULT_TRIES, PlannedKey, Post
 
 MAX_MEMBERS = 512
 MAX_ROUNDS = 100
@@ -33,6 +33,18 @@ class SwarmOptions:
     tries: int = DEFAULT_TRIES
     escalate: str | None = None
     branch: str | None = None
+    tests: str | None = None
+    protect: Sequence[str] = ()
+    best_of: int = 1
+    pick: str | None = None
+    findings: bool = False
+    verify: bool = False
+    source: str | None = None
+    """`STEP[:severity]`, whose findings are to be the keys."""
+    keys: Sequence[PlannedKey] = ()
+    """A plan's, after any that `claim` gives."""
+    is_fix: bool = False
+    """The goal is only a note, and the rest has the defaults for mending tests."""
 
 
 def items_of(values: Sequence[str]) -> list[str]:

@@ -155,6 +155,8 @@ def set_up(runtime: Runtime, draft: Draft, team: str) -> None:
         rounds=draft.rounds,
         concurrency=options.concurrency,
         terms=draft.terms,
+        findings=options.findings or options.verify,
+        verify=options.verify,
     )
     runtime.log.emit(ev.SwarmStarted(plan))
     for remark in _remarks(draft, plan):
