@@ -3,7 +3,11 @@
 import asyncio
 import os
 import secrets
+import stat
 from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
 from typing import Protocol
 
 from swarm_tui.records import Snapshot
@@ -13,6 +17,10 @@ from swarm_tui.workspace.repository import Repository
 from swarm_tui.workspace.shells import Command, Ran, Shells
 
 MOST_AT_ONCE = min(8, max(2, os.cpu_count() or 1))
+REPORT_VARIABLE = "SWARM_REPORT"
+MAX_REPORT_BYTES = 200_000_000
+# It lies in the copy's own `.git`, which every sandbox can write to and every filling makes anew.
+_REPORT_NAME = "swarm-report.xml"
 
 
 class CommitRunner(Protocol):
@@ -45,6 +53,36 @@ class LocalRunner:
             on_output("")
             copy = CopyFolder.named(self._repository, name)
             await off_loop(lambda: copy.fill(None, snapshot, commit, commit))
-            return await self._shells.run(name, copy.root(snapshot), command, on_output)
+            root = copy.root(snapshot)
+            if not command.wants_report:
+                return await self._shells.run(name, root, command, on_output)
+            reporting = _with_report_path(command, root.path.relative_to(copy.tree))
+            ran = await self._shells.run(name, root, reporting, on_output)
+            return replace(ran, report=await off_loop(lambda: _read_report(copy.tree)))
         finally:
             self._idle.put_nowait(name)
+
+
+def _with_report_path(command: Command, subfolder: Path) -> Command:
+    """The shell works the path out, because only some sandboxes show the copy at another place."""
+    way_to_top = "./" + "../" * len(subfolder.parts)
+    path = f"$(cd -P {way_to_top} && pwd)/.git/{_REPORT_NAME}"
+    return replace(command, text=f'export {REPORT_VARIABLE}="{path}"; {command.text}')
+
+
+def _read_report(tree: Path) -> bytes | None:
+    """The command may have put a link or a pipe in place of the report or of its folder."""
+    flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+    with ExitStack() as opened:
+        try:
+            folder = os.open(tree / ".git", flags | os.O_DIRECTORY)
+            opened.callback(os.close, folder)
+            report = os.open(_REPORT_NAME, flags, dir_fd=folder)
+            opened.callback(os.close, report)
+        except OSError:
+            return None
+        about = os.fstat(report)
+        if not stat.S_ISREG(about.st_mode) or about.st_size > MAX_REPORT_BYTES:
+            return None
+        with os.fdopen(report, "rb", closefd=False) as file:
+            return file.read(about.st_size)

@@ -40,6 +40,8 @@ class Command:
     """It starts from nothing that an earlier command left, and leaves nothing running."""
     reach: Reach = "sandbox"
     """With `network` it is still sandboxed. With `machine` it runs as the user would run it."""
+    wants_report: bool = False
+    """A `CommitRunner` then names a file in `SWARM_REPORT`, and brings back what is written there."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,8 @@ class Ran:
     """What the sandbox seems to have kept it from, going by its output."""
     notice: str = ""
     """What became of the processes that earlier commands left, if they did not end by themselves."""
+    report: bytes | None = None
+    """What it wrote to `SWARM_REPORT`, if that was wanted and is a regular file of a sane size."""
 
 
 class Shells:
