@@ -13,6 +13,7 @@ from swarm_tui.records import (
     Evidence,
     Finding,
     Mail,
+    PlannedKey,
     Post,
     Replayed,
     Schedule,
@@ -280,6 +281,23 @@ class SwarmReady(SwarmEvent, frozen=True):
     """The trunk has the user's files, the gate passes on it, and the check can start."""
 
 
+class TestsRead(SwarmEvent, frozen=True):
+    """The tests have run, and these failing ones are new keys. Those of one cause look alike."""
+
+    commit: str
+    keys: tuple[PlannedKey, ...]
+    causes: dict[str, str]
+    files: dict[str, str]
+    total: int
+
+
+class RaceLost(SwarmEvent, frozen=True):
+    """None of a key's rival attempts landed. One that only conflicted goes back to its author."""
+
+    key: str
+    goes_back: str | None = None
+
+
 class RoundStarted(SwarmEvent, frozen=True):
     """A round began."""
 
@@ -349,6 +367,7 @@ class VerdictsHeard(SwarmEvent, frozen=True):
 class RetryBriefed(SwarmEvent, frozen=True):
     """A key's holder has been told of the earlier tries at it."""
 
+    member: str
     key: str
 
 
@@ -525,6 +544,28 @@ class AttemptSubmitted(WorkEvent, frozen=True):
     summary: str
 
 
+class AttemptEntered(WorkEvent, frozen=True):
+    """One of several attempts at a key has passed, and waits for the pick."""
+
+    attempt: str
+    summary: str
+    evidence: tuple[Evidence, ...] = ()
+    lines_changed: int = 0
+
+
+class AttemptChosen(WorkEvent, frozen=True):
+    """The pick fell on this attempt, which joined the landing queue."""
+
+    attempt: str
+    reason: str
+
+
+class TestsFlaked(WorkEvent, frozen=True):
+    """These tests both failed and passed on one commit."""
+
+    tests: tuple[str, ...]
+
+
 class AttemptEnded(WorkEvent, frozen=True):
     """The attempt has its verdict. One that landed gives its commit on the trunk."""
 
@@ -567,7 +608,7 @@ class CheckProgressed(WorkEvent, frozen=True):
 
 
 class CheckEnded(WorkEvent, frozen=True):
-    """A check or a gate is over. With no evidence, it was stopped."""
+    """A check or a gate is over. With no evidence, it was stopped, or its tests are still to be read."""
 
     stored = False
     id: int

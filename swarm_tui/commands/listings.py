@@ -68,7 +68,7 @@ def keys_listing(swarm: SwarmState, work: WorkState) -> Listing:
     for key in claims.keys:
         item = work.items.get(swarm.item_id(key))
         cost = item.usage.brief_text if item else ""
-        why = why_it_failed(item) if item and key in claims.failed else ""
+        why = why_it_failed(swarm, work, key) if key in claims.failed else ""
         rows.append(
             (key, claims.state_of(key), claims.member_of(key) or "", tries_text(item), cost, why)
         )

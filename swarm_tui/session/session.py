@@ -228,14 +228,14 @@ class Session:
     async def start_swarm(self, options: SwarmOptions) -> None:
         engine = self._engine
         draft = await draft_swarm(self._runtime, options)
-        _check_prompt(options.goal)
+        _check_prompt(draft.options.goal)
         if options.branch is not None:
             await self.changes.check_branch_name(options.branch)
         # The last swarm's report may be waiting for its members' work to be saved.
         await engine.scheduler.until(lambda: not (self.state.owes_step and self.is_busy))
         if engine.swarms.running:
             raise UsageError("A swarm is running. Wait for it, or stop it with /stop all.")
-        vouch_for(engine.work.trunk.store, draft.terms)
+        vouch_for(engine.work.trunk.store, draft.commands)
         engine.begin_run("swarm")
         if options.branch:
             self.changes.keep_on_branch(options.branch)

@@ -7,6 +7,7 @@ from swarm_tui.agents.budget import Spending
 from swarm_tui.agents.state import Agents, AgentState
 from swarm_tui.records import ORCHESTRATOR, Step
 from swarm_tui.swarm.state import SwarmState
+from swarm_tui.swarm.verdicts import apply_to_keys
 from swarm_tui.teams.state import TeamsState
 from swarm_tui.work.state import WorkState
 
@@ -73,26 +74,24 @@ class SessionState:
                 work.is_trunk_in_use, work.gate = True, swarm.plan.terms.gate
             case ev.SwarmEnded():
                 work.is_trunk_in_use, work.gate, self.owes_step = False, None, True
+                work.unqueue_chosen()
             case ev.SwarmReopened():
                 self.owes_step = False
-            case ev.KeysRechecked():
-                for key, failure in event.broken.items():
-                    swarm.reopen_key(work.items[swarm.item_id(key)], failure)
+        apply_to_keys(swarm, event, work, self.agents)
 
     def _apply_work(self, event: ev.WorkEvent) -> None:
         self.work.apply(event, self.agents)
-        if self.swarm and isinstance(event, ev.AttemptSubmitted | ev.AttemptEnded):
-            attempt = self.work.attempts[event.attempt]
-            if attempt.item.about.swarm == self.swarm.name:
-                self.swarm.apply_attempt(event, attempt)
+        if self.swarm:
+            apply_to_keys(self.swarm, event, self.work, self.agents)
 
     def _apply_agents(self, event: ev.AgentEvent) -> None:
         is_orchestrator = event.agent == ORCHESTRATOR
         match event:
             case ev.Spent():
                 self.work.spend(event.agent, event.usage)
-                if self.swarm and not self.swarm.ended and event.agent in self.swarm.briefed:
-                    self.swarm.usage += event.usage
+                swarm = self.swarm
+                if swarm and not swarm.ended and self.agents[event.agent].team == swarm.name:
+                    swarm.usage += event.usage
             case ev.TurnStarted():
                 self.run_turns += 1
                 self.owes_answer |= is_orchestrator

@@ -73,7 +73,7 @@ class Acts:
             reason = str(refusal).partition(" Free keys:")[0].removesuffix(" No key is free.")
             self.log.emit(ev.KeyRefused(member, given, reason))
             raise
-        if key in self.state.claims.free:
+        if not self.state.claims.holds(member, key):
             self.log.emit(ev.KeyTaken(member, key))
         return key
 

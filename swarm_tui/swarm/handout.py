@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from swarm_tui.records import Post, SwarmPlan
 from swarm_tui.swarm import votes
+from swarm_tui.swarm.finding_report import FINDINGS_BRIEF
 from swarm_tui.swarm.state import SwarmState
 from swarm_tui.text import some_of
-from swarm_tui.work.commands import PLACEHOLDER
+from swarm_tui.work.commands import PLACEHOLDER, shown
 
 MAX_NEWS_CHARS = 24_000
 MAX_RESULT_NEWS_CHARS = 3_000
@@ -35,6 +36,13 @@ def brief(plan: SwarmPlan, *, has_board: bool, writes: bool) -> str:
         parts.append(
             "The others see only the board. Post what you find as a result, then end your turn."
         )
+    if has_board and plan.findings:
+        parts.append(FINDINGS_BRIEF)
+    if plan.best_of > 1:
+        parts.append(
+            f"Each key gets {plan.best_of} attempts by members who cannot see each other, and one is "
+            "kept. Your result is your only entry for that key, so be sure of it first."
+        )
     return "\n\n".join(
         [*parts, *_on_landing(plan, has_keys=has_board and plan.has_claims, writes=writes)]
     )
@@ -49,12 +57,21 @@ def _on_landing(plan: SwarmPlan, *, has_keys: bool, writes: bool) -> Iterator[st
             "submits all that you have changed in your copy. It is merged with the trunk, and a "
             "conflict comes back to you."
         )
+    if terms.tests:
+        yield (
+            "Your work counts only if your key's test passes, and no test that passed before fails, "
+            f"is skipped or has gone. The tests are run with:\n{terms.tests}"
+        )
+    if terms.protect:
+        usual = "the tests or their runner's config"
+        named = some_of([glob for glob in terms.protect if f"{glob}/**" in terms.protect], 20)
+        yield f"Work is refused if it changes {named or usual}."
     if terms.check:
         key = f", with your key for {PLACEHOLDER}" if PLACEHOLDER in terms.check else ""
         yield f"Your work counts only if this check exits 0 on it{key}:\n{terms.check}"
     if terms.gate:
         yield f"This gate passes now, and must still pass with your changes:\n{terms.gate}"
-    if terms.is_checked:
+    if plan.is_checked:
         yield "The `check` tool tries that without using up a try. Do not weaken what is tested."
 
 
@@ -71,6 +88,8 @@ def handout(state: SwarmState, member: str) -> str:
         lines.append(f"Goal: {plan.goal}")
     if member not in state.briefed and (camp := plan.camps.get(member)):
         lines.append(f"Your opening position is {camp}. Make its case; your vote stays free.")
+    if key := state.interrupted.get(member):
+        lines.append(f"{key} needs no more work, and your changes for it are set aside.")
     if member in state.briefed and state.claims.held_by(member):
         lines.append("A key is done only when you board_post a result with it.")
     return "\n".join(filter(None, [*lines, news(state, member), standing(state, member)]))
@@ -112,16 +131,30 @@ def post_line(post: Post) -> str:
     return f"[{post.id}] {post.sender} ({', '.join(filter(None, about))}): {text}"
 
 
-def standing(state: SwarmState, member: str) -> str:
+def about_key(plan: SwarmPlan, key: str) -> str:
+    """What the plan says of it, on lines of its own."""
+    own = plan.details.get(key)
+    if own is None:
+        return ""
+    lines = [
+        own.brief,
+        f"It builds on {some_of(own.after, 12)}, which is done." if own.after else "",
+        f"Its own check, which must exit 0: {shown(own.check, key)}" if own.check else "",
+    ]
+    return "".join(f"\n{line}" for line in lines if line)
+
+
+def standing(state: SwarmState, member: str, *, is_reminder: bool = False) -> str:
     """Where the member stands with keys or votes."""
     if state.plan.has_claims:
         held = state.claims.held_by(member)
         holding = f"You hold {some_of(held, FREE_KEYS_SHOWN)}. " if held else ""
         if held and state.plan.deal:
-            return f"Your key: {held[0]}"
+            return f"Your key: {held[0]}{'' if is_reminder else about_key(state.plan, held[0])}"
         if not state.has_keys_to_work_on(member):
             return "No key is left for you. End your turn."
-        return holding + state.claims.free_text(FREE_KEYS_SHOWN)
+        briefs = (about_key(state.plan, key) for key in held if not is_reminder)
+        return holding + state.claims.free_text(FREE_KEYS_SHOWN) + "".join(briefs)
     if state.plan.has_vote and not state.is_sealed:
         own = state.votes.latest.get(member)
         mine = f"Yours is {own}." if own else "You have not voted."

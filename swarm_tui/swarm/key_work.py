@@ -8,6 +8,7 @@ from swarm_tui import events as ev
 from swarm_tui.agents.roster import can_write
 from swarm_tui.errors import Refusal
 from swarm_tui.records import Post, Terms, WorkItem
+from swarm_tui.swarm import races
 from swarm_tui.swarm.acts import Acts
 from swarm_tui.swarm.handout import standing
 from swarm_tui.text import one_line, some_of
@@ -43,10 +44,10 @@ class KeyWork:
         attempts = {attempt.key: attempt for attempt in work.state.open_of(member)}
         for key in self._claims.held_by(member):
             if key not in attempts:
-                follows = state.carried.get(key)
+                follows = state.carried.get((member, key))
                 if keyless := attempts.pop(None, None):
                     work.end(keyless, "stopped", "Its changes went on under a key.")
-                about = WorkItem(state.item_id(key), self._title, state.name, key, state.plan.terms)
+                about = WorkItem(state.item_id(key), self._title, state.name, key, state.plan.terms_of(key))
                 attempts[key] = work.begin(about, member, follows or keyless)
         return {key: attempt for key, attempt in attempts.items() if key is not None}
 
@@ -66,15 +67,18 @@ class KeyWork:
         key = self._claims.reported(member, post.key)
         self._state.board.check(replace(post, attempt=key))
         if post.kind == "result":
-            self._require_a_claim_of_success(post)
-        if key in self._claims.free:
+            self._require_a_claim_of_success(post, key)
+        if not self._claims.holds(member, key):
             if self.writes(member):
                 self._acts.take(member, key)
             else:
                 self._log.emit(ev.KeyTaken(member, key))
         attempt = self.attempts_of(member)[key]
         await self._work.places.hand_in(attempt)
-        is_done_at_once = post.kind == "result" and not self._work.needs_landing(attempt)
+        if attempt.verdict:
+            raise Refusal(f"{key} needs no more work.{self.what_is_next(member)}")
+        is_race = self._state.plan.best_of > 1
+        is_done_at_once = post.kind == "result" and not (is_race or self._work.needs_landing(attempt))
         finishes = (key,) if is_done_at_once else ()
         made = self._acts.add(replace(post, key=key, attempt=attempt.id, finishes=finishes))
         if post.kind == "failed":
@@ -83,6 +87,9 @@ class KeyWork:
         elif is_done_at_once:
             self._work.end(attempt, "landed")
             verdict = f"Done: {key}."
+        elif is_race:
+            await races.enter(self._work, attempt, post.text)
+            verdict = self._verdict_text(attempt)
         else:
             self._work.submit(attempt, post.text)
             await self._work.verdict_on(attempt)
@@ -125,7 +132,8 @@ class KeyWork:
     def what_is_next(self, member: str, attempt: Attempt | None = None) -> str:
         self._acts.deal(member)
         has_output = attempt is not None and attempt.verdict != "landed"
-        return ("\n" if has_output else " ") + standing(self._state, member)
+        is_same = attempt is not None and self._claims.holds(member, attempt.key or "")
+        return ("\n" if has_output else " ") + standing(self._state, member, is_reminder=is_same)
 
     def stop_orphans(self) -> None:
         """End the attempts of members that are out, and all of them once the swarm has ended."""
@@ -133,13 +141,18 @@ class KeyWork:
         for attempt in self._work.state.all_open():
             if attempt.item.about.swarm != state.name:
                 continue
-            if attempt.key and self._claims.done.get(attempt.key) == attempt.member:
+            post = state.board.get(state.results.get(attempt.key or ""))
+            if post and post.attempt == attempt.id and attempt.key in self._claims.done:
                 self._work.end(attempt, "landed")
+            elif attempt.key in self._claims.done:
+                self._work.end(attempt, "outdone", "Other work got its key done.")
+            elif attempt.key and not self._claims.has(attempt.key):
+                self._work.end(attempt, "outdone", "Its test is flaky.")
             elif attempt.member in state.out:
                 self._work.end(
                     attempt, "stopped", f"Its member {_LEFT[state.out[attempt.member]]}."
                 )
-            elif attempt.key and self._claims.holders.get(attempt.key) != attempt.member:
+            elif attempt.key and not self._claims.holds(attempt.member, attempt.key):
                 self._work.end(attempt, "stopped", "Its member lost the key.")
             elif state.ended:
                 self._work.end(attempt, "stopped", "The swarm ended first.")
@@ -148,9 +161,10 @@ class KeyWork:
     def _title(self) -> str:
         return one_line(self._state.plan.goal)
 
-    def _require_a_claim_of_success(self, post: Post) -> None:
+    def _require_a_claim_of_success(self, post: Post, key: str) -> None:
         """With no check, a result's word is all that there is to go by."""
-        if self._state.plan.terms.check:
+        terms = self._state.plan.terms_of(key)
+        if terms.check or terms.tests:
             return
         is_headed_so = self.writes(post.sender) and _HEADED_AS_FAILURE.match(post.text)
         if is_headed_so or _ADMITS_FAILURE.match(post.text):
@@ -165,11 +179,16 @@ class KeyWork:
             landed = f"On the trunk now: {some_of(attempt.paths)}." if attempt.paths else ""
             parts = [f"Done: {key}.", *map(evidence_line, attempt.evidence), landed]
             return " ".join(filter(None, parts))
-        if self._claims.holders.get(key) != attempt.member:
+        if attempt.is_entered:
+            return f"Your attempt at {key} is entered. The best of those that pass will be kept."
+        if attempt.verdict == "outdone":
+            return f"{key} needs no more work. {attempt.reason}{self._where_changes_went(attempt)}"
+        if not self._claims.holds(attempt.member, key):
             why = attempt.reason if attempt.verdict == "conflict" else why_it_came_back(attempt)
             fate = "It is out of tries" if item.is_out_of_tries else "It will get a fresh start"
+            fate = "Your attempt drops out" if self._state.plan.best_of > 1 else fate
             aside = self._where_changes_went(attempt)
-            return f"Not done: {key}. {why}\n{fate}, and is no longer yours.{aside}"
+            return f"Not done: {key}. {why}\n{fate}, and the key is no longer yours.{aside}"
         cost = (
             "That cost no try."
             if attempt.verdict in ("conflict", "stopped")

@@ -128,8 +128,9 @@ class KeyHolderRole(MemberRole):
         if member in self._state.unheard_verdicts:
             self._tell(self._keys.hear_verdicts(member) + self._keys.what_is_next(member))
         attempts = self._keys.attempts_of(member)
-        for key in self._state.unbriefed_retries.intersection(attempts):
-            self._brief_on_retry(key, is_only_key=len(attempts) == 1)
+        for key in attempts:
+            if (member, key) in self._state.unbriefed_retries:
+                self._brief_on_retry(key, is_only_key=len(attempts) == 1)
         self._pass_on_talk()
         if attempts and self._keys.writes(member):
             await self.root()
@@ -145,13 +146,14 @@ class KeyHolderRole(MemberRole):
         state, member = self._state, self._member
         held = state.claims.held_by(member)
         has_just_moved_on = self._prompted_at != self.milestones()
-        if held and state.plan.terms.is_checked and not self._agent.queued:
+        if held and state.plan.is_checked and not self._agent.queued:
             attempts = [attempt.id for attempt in self._keys.attempts_of(member).values()]
             if self._reminded_of != attempts:
                 self._reminded_of, self._prompted_at = attempts, self.milestones()
                 self._tell(
                     f"{_STILL_HELD} {some_of(held)}. Words alone submit nothing: do the work and "
-                    f"board_post a result, or kind=failed to give up. {standing(state, member)}"
+                    f"board_post a result, or kind=failed to give up. "
+                    + standing(state, member, is_reminder=True)
                 )
                 return
             last_words = one_line(self._agent.last_text, 300)
@@ -191,7 +193,7 @@ class KeyHolderRole(MemberRole):
             f"{_TRIED_BEFORE} {key}\n{earlier_tries(item)}\nYou start from the trunk, without the "
             f"changes that failed. It has {tries_left(item)}. {standing(state, member)}"
         )
-        log.emit(ev.RetryBriefed(key))
+        log.emit(ev.RetryBriefed(member, key))
 
     def _reminder(self) -> str:
         """What must outlast a fresh start: who it is, and what the user and the others have said."""

@@ -8,6 +8,7 @@ from swarm_tui.records import DEFAULT_TRIES, PlannedKey, Post
 MAX_MEMBERS = 512
 MAX_ROUNDS = 100
 MAX_TRIES = 100
+MAX_BEST_OF = 32
 StopRule = Callable[[Sequence[Post]], bool]
 
 

@@ -3,24 +3,25 @@
 import asyncio
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from inspect import iscoroutinefunction
 from itertools import cycle, islice
-from typing import Literal
+from typing import Literal, cast, get_args
 
 from swarm_tui import events as ev
 from swarm_tui.agents.roster import BOARD, can_write
 from swarm_tui.agents.runtime import Runtime
 from swarm_tui.errors import UsageError
-from swarm_tui.records import AgentType, SwarmPlan, Terms
+from swarm_tui.records import AgentType, Pick, PlannedKey, SwarmPlan, Terms
 from swarm_tui.swarm.keys import expand_keys
-from swarm_tui.swarm.options import MAX_MEMBERS, MAX_ROUNDS, MAX_TRIES, SwarmOptions, items_of
+from swarm_tui.swarm.options import MAX_BEST_OF, MAX_MEMBERS, MAX_ROUNDS, MAX_TRIES, SwarmOptions, items_of
+from swarm_tui.swarm.terms import as_fix, terms_for
 from swarm_tui.swarm.votes import tidy
-from swarm_tui.text import some_of
-from swarm_tui.work.commands import PLACEHOLDER
+from swarm_tui.text import one_line, some_of
 
 Until = Literal["agree", "majority", "custom"] | None
 GOAL_KEY = "goal"
-"""The one key of a swarm that has a check and no --claim."""
+"""The one key of a swarm that has a check or --best-of, and no --claim."""
 _RULES: dict[str, Until] = {"agree": "agree", "majority": "majority"}
 
 
@@ -33,6 +34,19 @@ class Draft:
     until: Until
     choices: tuple[str, ...]
     terms: Terms
+    details: dict[str, PlannedKey]
+    pick: Pick = "smallest"
+
+    @property
+    def own_checks(self) -> list[str]:
+        return [own.check for own in self.details.values() if own.check]
+
+    @property
+    def commands(self) -> tuple[str, ...]:
+        """All that the engine would run for it."""
+        terms = self.terms
+        named = (terms.tests, terms.check, terms.gate, *self.own_checks)
+        return tuple(dict.fromkeys(filter(None, named)))
 
     @property
     def has_writers(self) -> bool:
@@ -49,21 +63,33 @@ class Draft:
 async def draft_swarm(runtime: Runtime, options: SwarmOptions) -> Draft:
     """Raises `UsageError` for the first thing that is wrong, having changed nothing."""
     runtime.require_swarms()
+    if options.is_fix:
+        options = await asyncio.to_thread(as_fix, runtime.workspace, options)
     _check_numbers(options)
     until = _until(options)
     choices = tuple({tidy(c).casefold(): c for c in reversed(items_of(options.choices))}.values())
     if options.choices and (until not in _RULES or len(choices) < 2):
         raise UsageError("--choices needs two or more answers, and --until agree or majority.")
-    if not options.claim and (options.deal or options.hold):
+    is_divided = options.tests is not None or options.best_of > 1
+    if not (options.claim or options.keys or is_divided) and (options.deal or options.hold):
         raise UsageError(f"--{'deal' if options.deal else 'hold'} needs keys. Add --claim.")
+    options = _implied(options)
     types = [runtime.roster.get(name) for name in items_of(options.agent) or ["member"]]
     models: list[str | None] = [*items_of(options.model)] or [None]
     dealt = islice(zip(cycle(types), cycle(models)), options.members)
     seats = [(kind, runtime.model_for(kind, model)) for kind, model in dealt]
-    keys = await asyncio.to_thread(expand_keys, runtime.workspace, options.claim)
-    draft = Draft(options, seats, keys, until, choices[::-1], Terms())
-    draft = replace(draft, terms=_terms(runtime, draft))
-    if draft.terms.check and not keys and _divides_keys(draft):
+    expand = partial(expand_keys, runtime.workspace, options.claim, options.keys)
+    keys, details = await asyncio.to_thread(expand)
+    draft = Draft(options, seats, keys, until, choices[::-1], Terms(), details)
+    if (is_divided or details) and not _divides_keys(draft):
+        raise UsageError("--tests, --best-of and plans need members with a board, and no vote.")
+    has_keys = bool(keys or is_divided) and _divides_keys(draft)
+    terms = await asyncio.to_thread(
+        terms_for, runtime, options, writes=draft.has_writers, has_keys=has_keys
+    )
+    draft = replace(draft, terms=terms)
+    draft = replace(draft, pick=_pick(draft))
+    if (terms.check or is_divided) and not (keys or terms.tests) and _divides_keys(draft):
         draft = replace(draft, keys=(GOAL_KEY,), options=replace(options, deal=True))
     if options.branch is not None and not draft.has_writers:
         raise UsageError("--branch needs members that write. Add --agent worker.")
@@ -80,33 +106,41 @@ def _divides_keys(draft: Draft) -> bool:
     return draft.until not in _RULES and any(draft.has_board(kind) for kind, _ in draft.seats)
 
 
-def _terms(runtime: Runtime, draft: Draft) -> Terms:
-    options, settings = draft.options, runtime.settings
-    for flag, command in (("check", options.check), ("gate", options.gate)):
-        if command is not None and (not command.strip() or "\0" in command):
-            raise UsageError(f"--{flag} needs a command, such as --{flag} 'pytest -q'.")
-    has_keys = bool(draft.keys) and _divides_keys(draft)
-    check, gate = options.check, options.gate
-    if draft.has_writers:
-        is_usable = has_keys or PLACEHOLDER not in (settings.check or "")
-        check, gate = check or (settings.check if is_usable else None), gate or settings.gate
-    if check and PLACEHOLDER in check and not has_keys:
-        raise UsageError(f"--check has {PLACEHOLDER}, so it needs --claim, a board and no vote.")
-    if gate and PLACEHOLDER in gate:
-        raise UsageError(
-            f"--gate runs on the whole trunk, so it has no {PLACEHOLDER}. Use --check."
-        )
-    if not draft.has_writers and (gate or (check and not has_keys)):
-        raise UsageError(
-            f"--{'gate' if gate else 'check'} needs members that write. Add --agent worker."
-        )
-    if PLACEHOLDER in options.goal and check and PLACEHOLDER not in check and " " not in check:
-        raise UsageError(
-            f"The check is just `{check}`, and the rest is in the goal. Put it in quotes."
-        )
-    if options.escalate is not None:
-        runtime.models.check(options.escalate)
-    return Terms(check, gate, options.tries, options.escalate)
+def _implied(options: SwarmOptions) -> SwarmOptions:
+    """With what `--tests` and `--best-of` bring along."""
+    if options.tests is not None:
+        _refuse_beside("tests", claim=options.claim or options.keys, hold=options.hold)
+    if options.best_of > 1:
+        _refuse_beside("best-of", escalate=options.escalate, hold=options.hold)
+    elif options.pick is not None:
+        raise UsageError("--pick chooses among several attempts. Add --best-of 3.")
+    if options.tests is None and options.best_of == 1:
+        return options
+    name = "best-of" if options.tests is None else "tests"
+    _refuse_beside(name, until=isinstance(options.until, str), control=options.control)
+    return replace(
+        options,
+        deal=True,
+        hold=1,
+        members=max(options.members, options.best_of),
+        concurrency=max(options.concurrency, options.best_of),
+    )
+
+
+def _refuse_beside(flag: str, **others: object) -> None:
+    for other, value in others.items():
+        if value:
+            raise UsageError(f"--{flag} and --{other} do not go together. Leave one out.")
+
+
+def _pick(draft: Draft) -> Pick:
+    is_checked = draft.terms.check or draft.terms.tests or any(draft.own_checks)
+    usual = "smallest" if is_checked else "judge"
+    given = usual if draft.options.pick is None else draft.options.pick.strip().lower()
+    for rule in get_args(Pick):
+        if rule == given:
+            return cast("Pick", rule)
+    raise UsageError(f"--pick takes smallest, first or judge, not {draft.options.pick!r}.")
 
 
 def _check_numbers(options: SwarmOptions) -> None:
@@ -117,6 +151,7 @@ def _check_numbers(options: SwarmOptions) -> None:
         ("rounds", options.rounds, MAX_ROUNDS),
         ("concurrency", options.concurrency, MAX_MEMBERS),
         ("tries", options.tries, MAX_TRIES),
+        ("best-of", options.best_of, MAX_BEST_OF),
     ):
         if not 1 <= value <= most:
             raise UsageError(f"--{flag} must be from 1 to {most}, not {value}.")
@@ -155,6 +190,10 @@ def set_up(runtime: Runtime, draft: Draft, team: str) -> None:
         rounds=draft.rounds,
         concurrency=options.concurrency,
         terms=draft.terms,
+        details=draft.details,
+        best_of=options.best_of,
+        pick=draft.pick,
+        is_fix=options.is_fix,
         findings=options.findings or options.verify,
         verify=options.verify,
     )
@@ -169,7 +208,10 @@ def _remarks(draft: Draft, plan: SwarmPlan) -> Iterator[str]:
         yield f"{some_of(apart)} has no board among its tools, so its members run as a fan-out."
     if draft.until and not plan.until:
         yield "With no board there is no vote, so --until has no effect."
-    if plan.terms.check and not draft.options.claim and plan.has_claims:
+    if plan.is_fix:
+        yield f"The failing tests of `{one_line(plan.terms.tests or '', 300)}` will be the keys."
+    is_claimed = draft.options.claim or draft.options.keys
+    if plan.keys == (GOAL_KEY,) and not is_claimed and plan.best_of == 1:
         yield "With no --claim the goal is the one key, so the members take turns at it."
     elif len(plan.members) > plan.concurrency:
         yield (

@@ -11,10 +11,13 @@ from swarm_tui.swarm.acts import Acts
 from swarm_tui.swarm.handout import post_line
 from swarm_tui.swarm.key_work import KeyWork
 from swarm_tui.swarm.options import StopRule
+from swarm_tui.swarm.races import Races
 from swarm_tui.swarm.state import CUT_SHORT, SwarmState
 from swarm_tui.swarm.turns import Turns
+from swarm_tui.swarm.verification import Verification
 from swarm_tui.swarm.votes import shortfall
 from swarm_tui.work.attempts import Work
+from swarm_tui.work.items import Attempt
 from swarm_tui.work.scheduler import Job
 
 
@@ -28,6 +31,8 @@ class Swarm:
         self._acts = Acts(state, self._log)
         self._keys = KeyWork(work, self._acts)
         self._turns = Turns(work, self._acts, self._keys, self._is_over_for)
+        self._races = Races(work, state)
+        self._verification = Verification(work, state)
         self._called_off: ev.SwarmEnded | None = None
         """An ending that the state does not show: by the stop rule, or by a check that cannot run."""
         self._posts_judged = 0
@@ -37,6 +42,7 @@ class Swarm:
     def owed(self) -> list[Job]:
         state = self.state
         self._keys.stop_orphans()
+        self._races.dismiss_losers()
         if state.ended:
             return []
         if ending := self._ending():
@@ -45,10 +51,13 @@ class Swarm:
             if verifying.needs_trunk(self._work, state):
                 return [Job("getting ready", self._get_ready, "check")]
             self._log.emit(ev.SwarmReady())
+        judging = self._races.owed()
+        if state.is_settled:
+            return []
         if state.is_round_open:
             self._turns.hand_out_what_fits()
-        if state.in_turn or self._running():
-            return self._jobs(state.in_turn)
+        if state.in_turn or self._running() or judging or self._queued():
+            return [*self._jobs(state.in_turn), *judging]
         if state.is_round_open:
             self._log.emit(ev.RoundEnded(state.round))
         else:
@@ -78,6 +87,10 @@ class Swarm:
 
     def _running(self) -> list[str]:
         return self._scheduler.running_for(self.state.name)
+
+    def _queued(self) -> list[Attempt]:
+        queue = self._work.state.queue.values()
+        return [attempt for attempt in queue if attempt.item.about.swarm == self.state.name]
 
     def _jobs(self, members: Collection[str]) -> list[Job]:
         in_order = (member for member in self.state.plan.members if member in members)
@@ -118,7 +131,7 @@ class Swarm:
         self._judge_posts()
         if halted and halted.by != "budget":
             return ev.SwarmEnded(halted.by, halted.error)
-        if state.claims.is_settled:
+        if state.is_settled:
             return ev.SwarmEnded("tries" if state.claims.failed else "coverage")
         if self._called_off:
             return self._called_off
@@ -153,8 +166,8 @@ class Swarm:
 
     def _wind_down(self, ending: ev.SwarmEnded) -> list[Job]:
         """What has been paid for may finish: submissions, and at the budget, requests in flight."""
-        state, running = self.state, self._running()
-        queued = [a for a in self._work.state.queue.values() if a.item.about.swarm == state.name]
+        state, queued = self.state, self._queued()
+        running = set(self._running()).intersection(state.plan.members)
         if ending.stopped_by in ("user", "error"):
             queued, spared = [], set()
         elif ending.stopped_by == "budget":
@@ -164,9 +177,24 @@ class Swarm:
                 {attempt.member for attempt in queued} | self._finishing | {*state.unheard_verdicts}
             )
         if running or queued:
-            return self._jobs(spared.intersection(running).difference(state.out))
-        if ending.stopped_by not in CUT_SHORT and verifying.needs_recheck(self._work, state):
-            return [Job("rechecking", partial(verifying.recheck, self._work, state), "check")]
-        self._called_off = None
-        self._log.emit(ending)
+            return self._jobs((spared & running).difference(state.out, state.interrupted))
+        if ending.stopped_by not in CUT_SHORT:
+            emitted, jobs = self._log.emitted, self._last_jobs()
+            is_unpaid = self._scheduler.halted() and any(job.kind == "turn" for job in jobs)
+            if (jobs and not is_unpaid) or self._log.emitted != emitted:
+                return jobs
+            ending = ev.SwarmEnded("budget") if is_unpaid else ending
+        if not self._running():
+            self._called_off = None
+            self._log.emit(ending)
         return []
+
+    def _last_jobs(self) -> list[Job]:
+        work, state = self._work, self.state
+        if self._races.has_contenders:
+            return self._races.owed(is_closing=True)
+        if state.tests and state.tests.commit != work.state.tip:
+            return [Job("reading the tests", partial(verifying.read_tests, work, state), "check")]
+        if verifying.needs_recheck(work, state):
+            return [Job("rechecking", partial(verifying.recheck, work, state), "check")]
+        return self._verification.owed()

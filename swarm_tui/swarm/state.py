@@ -5,14 +5,16 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from swarm_tui import events as ev
 from swarm_tui.agents.state import Agents, Status
 from swarm_tui.messages import Usage
-from swarm_tui.records import Evidence, Finding, Post, StoppedBy, SwarmPlan
+from swarm_tui.records import Finding, Post, StoppedBy, SwarmPlan
 from swarm_tui.swarm.board import Board, can_read, is_talk
 from swarm_tui.swarm.claims import Claims
 from swarm_tui.swarm.votes import Votes, shortfall
-from swarm_tui.work.items import Attempt, Item
+from swarm_tui.work.items import Attempt
 
 CUT_SHORT: tuple[StoppedBy, ...] = ("user", "budget", "error", "members")
 _ON_THE_BOARD = (
@@ -44,11 +46,18 @@ class SwarmState:
     seen: Counter[str] = field(default_factory=Counter)
     heard: Counter[str] = field(default_factory=Counter)
     unheard_verdicts: dict[str, list[Attempt]] = field(default_factory=dict)
-    carried: dict[str, Attempt] = field(default_factory=dict)
-    """For a key that its holder has kept, the attempt whose changes the next one goes on with."""
-    unbriefed_retries: set[str] = field(default_factory=set)
+    carried: dict[tuple[str, str], Attempt] = field(default_factory=dict)
+    """For a holder and the key that it has kept, the attempt whose changes the next one goes on with."""
+    unbriefed_retries: set[tuple[str, str]] = field(default_factory=set)
+    contenders: dict[str, list[Attempt]] = field(default_factory=dict)
+    """Each key's attempts that have passed and wait for the pick, in the order that they passed."""
+    interrupted: dict[str, str] = field(default_factory=dict)
+    """Members whose turn was cut off, each with the key that needs it no longer."""
+    tests: ev.TestsRead | None = None
+    submissions: dict[str, str] = field(default_factory=dict)
+    """The id of each attempt's result."""
     results: dict[str, str] = field(default_factory=dict)
-    """The id of the last result posted for each key."""
+    """The id of the result that made each key done."""
     keys_left_behind: Counter[str] = field(default_factory=Counter)
     """How many keys each member is through with, done or not."""
     good_turns: Counter[str] = field(default_factory=Counter)
@@ -72,8 +81,14 @@ class SwarmState:
     _seconds: float = 0
 
     def __post_init__(self) -> None:
-        self.claims = Claims(self.plan.keys if self.plan.has_claims else (), self.plan.hold)
+        plan = self.plan
+        after = {key: own.after for key, own in plan.details.items()}
+        self.claims = Claims(plan.keys if plan.has_claims else (), plan.hold, after, plan.best_of)
         self.votes = Votes(self.plan.choices)
+
+    @property
+    def is_settled(self) -> bool:
+        return self.claims.is_settled or (self.tests is not None and not self.claims.keys)
 
     def seconds(self, now: float) -> float:
         return self._seconds + (0 if self.ended else now - self.started_at)
@@ -84,7 +99,7 @@ class SwarmState:
 
     @property
     def is_sealed(self) -> bool:
-        return self.plan.has_vote and self.round <= 1
+        return (self.plan.has_vote and self.round <= 1) or self.plan.best_of > 1
 
     @property
     def answer(self) -> str | None:
@@ -108,14 +123,28 @@ class SwarmState:
 
     def offer_to(self, member: str) -> str | None:
         """Its next key. One that it has failed at is left for any other member that might do better."""
-        for key in self.claims.free:
-            tried = self.claims.tried_by.get(key, ())
-            if member not in tried:
+        offers = (key for key in self.claims.free if self._suits(member, key))
+        if self.tests is None:
+            return next(offers, None)
+        # One change is likely to mend failures that look alike, and may well those of one file.
+        causes, files, first = self.tests.causes, self.tests.files, None
+        busy_causes = {causes.get(key) for key in self.claims.entrants} - {None}
+        busy_files = {files.get(key) for key in self.claims.entrants} - {None}
+        for key in offers:
+            if key in self.claims.entrants:
                 return key
-            others = (other for other in self.plan.on_board if other not in tried)
-            if not any(map(self._takes_keys, others)):
-                return key
-        return None
+            if causes.get(key) not in busy_causes:
+                if files.get(key) not in busy_files:
+                    return key
+                first = first or key
+        return first
+
+    def _suits(self, member: str, key: str) -> bool:
+        if self.plan.best_of > 1:
+            return member not in self.claims.entrants.get(key, ())
+        tried = self.claims.tried_by.get(key, ())
+        others = (other for other in self.plan.on_board if other not in tried)
+        return member not in tried or not any(map(self._takes_keys, others))
 
     def has_keys_to_work_on(self, member: str) -> bool:
         return bool(self.claims.held_by(member)) or self.offer_to(member) is not None
@@ -126,37 +155,6 @@ class SwarmState:
     def item_id(self, key: str) -> str:
         return f"{self.name}/key/{key}"
 
-    def apply_attempt(self, event: ev.AttemptSubmitted | ev.AttemptEnded, attempt: Attempt) -> None:
-        key, member, claims = attempt.key, attempt.member, self.claims
-        if isinstance(event, ev.AttemptEnded):
-            was_judged = attempt.is_submitted and (attempt.paths or attempt.evidence)
-            if was_judged or event.verdict == "gave-up":
-                self.history.append(event)
-        if key is None:
-            return
-        if isinstance(event, ev.AttemptSubmitted):
-            claims.checking.add(key)
-            return
-        if attempt.is_submitted:
-            self.unheard_verdicts.setdefault(member, []).append(attempt)
-        if claims.holders.get(key) != member:
-            return
-        claims.checking.discard(key)
-        if event.verdict == "landed":
-            self.board.mark_finished(self.results[key], key)
-            self._finish(member, key)
-        elif event.verdict == "stopped" or attempt.item.stays_with_author(event.verdict):
-            self.carried[key] = attempt
-        else:
-            self.keys_left_behind[member] += 1
-            claims.miss(member, key, is_last_try=attempt.item.is_out_of_tries)
-
-    def reopen_key(self, item: Item, failure: Evidence) -> None:
-        key = item.about.key or ""
-        item.reopen(failure)
-        self.finished[self.claims.done[key]] -= 1
-        self.claims.miss(self.claims.done[key], key, is_last_try=item.is_out_of_tries)
-
     def apply(self, event: ev.SwarmEvent, agents: Agents) -> None:
         if isinstance(event, _ON_THE_BOARD | ev.RoundStarted | ev.RoundEnded | ev.KeysRechecked):
             self.history.append(event)
@@ -165,18 +163,21 @@ class SwarmState:
                 self._add(post)
             case ev.KeyTaken():
                 self.claims.take(event.member, event.key)
-                self.carried.pop(event.key, None)
+                if self.plan.best_of == 1:
+                    self.carried.pop((event.member, event.key), None)
                 if event.key in self.claims.tried_by:
-                    self.unbriefed_retries.add(event.key)
+                    self.unbriefed_retries.add((event.member, event.key))
+            case ev.TestsRead():
+                self._add_tests(event)
             case ev.KeyReleased():
-                self.claims.release(event.key)
+                self.claims.release(event.member, event.key)
                 self.played.add(event.member)
             case ev.FindingPosted(finding=finding):
                 self.findings[finding.id] = finding
             case ev.VerdictsHeard():
                 self.unheard_verdicts.pop(event.member, None)
             case ev.RetryBriefed():
-                self.unbriefed_retries.discard(event.key)
+                self.unbriefed_retries.discard((event.member, event.key))
             case ev.SwarmReady():
                 self.is_ready = True
             case ev.KeysRechecked():
@@ -189,6 +190,7 @@ class SwarmState:
                 self.turns += 1
                 self.in_turn.add(member)
                 self.briefed.add(member)
+                self.interrupted.pop(member, None)
                 self.played.discard(member)
                 self.ran_dry.discard(member)
                 self.turn_posts[member] = []
@@ -216,19 +218,26 @@ class SwarmState:
             case ev.SwarmReopened():
                 self.ended, self.started_at, self.is_ready = None, event.at, False
 
+    def _add_tests(self, read: ev.TestsRead) -> None:
+        details = self.plan.details | {own.key: own for own in read.keys}
+        self.plan = replace(self.plan, keys=(*details,), details=details)
+        self.claims.add([own.key for own in read.keys])
+        known = self.tests or read
+        self.tests = replace(read, causes=known.causes | read.causes, files=known.files | read.files)
+
     def _add(self, post: Post) -> None:
         self.board.add(post)
         self.turn_posts.setdefault(post.sender, []).append(post)
         if post.kind == "result" and post.key:
-            self.results[post.key] = post.id
+            self.submissions[post.attempt or post.key] = post.id
         for key in post.finishes:
             self.results[key] = post.id
-            self._finish(post.sender, key)
+            self.finish(post.sender, key)
         if post.vote is not None:
             position = len(self.board.posts) - 1
             self.votes.count(post, position, self.seen[post.sender], self.heard[post.sender])
 
-    def _finish(self, member: str, key: str) -> None:
+    def finish(self, member: str, key: str) -> None:
         self.finished[member] += 1
         self.keys_left_behind[member] += 1
         self.claims.finish(member, key)
@@ -254,7 +263,7 @@ class SwarmState:
         self.in_turn.discard(member)
         self.votes.latest.pop(member, None)
         for key in self.claims.held_by(member):
-            self.claims.release(key)
+            self.claims.release(member, key)
 
     def _end(self, event: ev.SwarmEnded, agents: Agents) -> None:
         self._seconds, self.ended = self.seconds(event.at), event

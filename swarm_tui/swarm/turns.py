@@ -10,10 +10,11 @@ from swarm_tui.records import USER, WorkItem
 from swarm_tui.swarm.acts import Acts
 from swarm_tui.swarm.handout import brief, handout
 from swarm_tui.swarm.key_work import KeyWork
-from swarm_tui.swarm.member import KeyHolderRole, MemberRole
+from swarm_tui.swarm.member import KeyHolderRole, MemberRole, still_needed
 from swarm_tui.swarm.tools import board_tools, check_tool
 from swarm_tui.text import one_line
 from swarm_tui.work.attempts import Work
+from swarm_tui.work.vouching import require_vouched
 
 FAILURES_TO_DROP_OUT = 2
 
@@ -30,7 +31,7 @@ class Turns:
         self._log = acts.log
         self._agents = work.runtime.agents
         self._board_tools = board_tools(acts, keys)
-        self._check_tools = [check_tool(keys)] if acts.state.plan.terms.is_checked else []
+        self._check_tools = [check_tool(keys)] if acts.state.plan.is_checked else []
 
     def hand_out_what_fits(self) -> None:
         state = self._state
@@ -65,6 +66,8 @@ class Turns:
         if member not in state.briefed:
             text = brief(state.plan, has_board=has_board, writes=self._keys.writes(member))
             self._log.emit(ev.Told(member, text, "task"))
+        if member in state.interrupted and (messages := self._agents[member].messages):
+            self._log.emit(ev.ContextCut(member, still_needed(messages, ())))
         if has_board:
             self._acts.deal(member)
         self._log.emit(ev.Told(member, handout(state, member), "board"))
@@ -75,6 +78,9 @@ class Turns:
         has_board = member in self._state.plan.on_board
         tools = [*(self._board_tools if has_board else ()), *self._check_tools]
         is_over = partial(self._is_over, member)
+        if tests := self._state.plan.is_fix and self._state.plan.terms.tests:
+            require_vouched(self._work.trunk.store, tests)
+            self._work.runtime.approvals.let_writers_work()
         async with self._work.places.occupied_by(member):
             if has_board and self._state.plan.has_claims:
                 holder = KeyHolderRole(self._work, self._acts, self._keys, tools, member, is_over)
@@ -91,7 +97,7 @@ class Turns:
         while True:
             outcome = await run_turn(self._work.runtime, member, role)
             is_stuck = outcome.ending == "capped" and state.claims.held_by(member)
-            if not (is_stuck and state.plan.terms.is_checked):
+            if not (is_stuck and state.plan.is_checked):
                 return outcome
             await self._keys.give_up(member, outcome.text)
             if not state.has_keys_to_work_on(member):

@@ -50,7 +50,8 @@ class Work:
         self._log.emit(ev.AttemptEnded(attempt.id, attempt.member, attempt.key, verdict, reason))
 
     def needs_landing(self, attempt: Attempt) -> bool:
-        return bool(attempt.paths or attempt.item.about.terms.check)
+        terms = attempt.item.about.terms
+        return bool(attempt.paths or terms.check or terms.tests)
 
     def submit(self, attempt: Attempt, summary: str) -> None:
         """Its changes must have been handed in."""

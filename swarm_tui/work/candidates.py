@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 
-from swarm_tui.records import Evidence
+from swarm_tui import events as ev
+from swarm_tui.records import Evidence, Verdict
 from swarm_tui.text import some_of, storable_name
 from swarm_tui.work.checks import Checks
 from swarm_tui.work.feedback import commit_message, evidence_line
 from swarm_tui.work.items import Attempt
 from swarm_tui.work.trunk import changed_paths
+from swarm_tui.workspace.listing import matching
 from swarm_tui.workspace.repository import Repository
 
 
@@ -23,6 +25,8 @@ class Candidate:
     problem: str = ""
     """Why it cannot land, whatever its check would say."""
     evidence: tuple[Evidence, ...] = ()
+    is_needless: bool = False
+    """Its test passes without it."""
 
     @property
     def reason(self) -> str:
@@ -32,6 +36,29 @@ class Candidate:
     @property
     def has_passed(self) -> bool:
         return not self.reason
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.has_passed:
+            return "landed"
+        if self.conflicts or self.is_needless:
+            return "conflict" if self.conflicts else "outdone"
+        has_failed_gate = any(run.kind == "gate" and not run.passed for run in self.evidence)
+        return "gate-failed" if has_failed_gate else "check-failed"
+
+    def ending(self) -> ev.AttemptEnded:
+        attempt = self.attempt
+        return ev.AttemptEnded(
+            attempt.id,
+            attempt.member,
+            attempt.key,
+            self.verdict,
+            reason=self.reason,
+            evidence=self.evidence,
+            conflicts=self.conflicts,
+            commit=self.commit if self.has_passed else None,
+            paths=self.paths if self.has_passed else (),
+        )
 
 
 def stack(repository: Repository, attempt: Attempt, parent: str) -> Candidate:
@@ -46,13 +73,35 @@ def stack(repository: Repository, attempt: Attempt, parent: str) -> Candidate:
         problem = f"It conflicts with the trunk in {some_of(conflicts)}."
         return Candidate(attempt, parent, parent, (), conflicts, problem)
     paths = changed_paths(repository, parent, merged.tree)
+    globs = attempt.item.about.terms.protect
+    if protected := sorted({path for glob in globs for path in matching(paths, glob)}):
+        problem = (
+            f"It changes {some_of(protected)}, which it may not. Those must stay as the trunk has "
+            "them: `git checkout HEAD -- PATH` puts one back, and a new one must be deleted."
+        )
+        return Candidate(attempt, parent, parent, problem=problem)
     commit = repository.commit(merged.tree, parent, commit_message(attempt)) if paths else parent
     return Candidate(attempt, parent, commit, paths)
 
 
+def lines_changed(repository: Repository, candidate: Candidate) -> int:
+    """Blocks. A binary file counts as one line."""
+    rows = repository.git("diff-tree", "-r", "--numstat", candidate.parent, candidate.commit)
+    counts = (row.split(b"\t")[:2] for row in rows.splitlines())
+    return sum(1 if added == b"-" else int(added) + int(removed) for added, removed in counts)
+
+
 async def check(checks: Checks, candidate: Candidate) -> bool:
-    attempt = candidate.attempt
-    if command := attempt.item.about.terms.check:
-        run = checks.run("check", command, attempt.key, candidate.commit, (attempt.member,))
+    attempt, parent, commit = candidate.attempt, candidate.parent, candidate.commit
+    about, terms = attempt.item.about, attempt.item.about.terms
+    if terms.tests:
+        if about.swarm and about.key and await checks.suite.passes(terms.tests, about.key, parent):
+            candidate.problem, candidate.is_needless = "Its test passes without it.", True
+            candidate.evidence = (Evidence("check", terms.tests, parent, "", 0, "", (about.key,)),)
+            return False
+        run = checks.suite.judge(terms.tests, about.key, parent, commit, attempt.member)
         candidate.evidence = (await run,)
+    if terms.check and candidate.has_passed:
+        run = checks.run("check", terms.check, about.key, commit, (attempt.member,))
+        candidate.evidence += (await run,)
     return candidate.has_passed

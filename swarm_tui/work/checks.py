@@ -11,9 +11,11 @@ from swarm_tui import events as ev
 from swarm_tui.agents.runtime import Runtime
 from swarm_tui.agents.state import LIVE_OUTPUT_CHARS
 from swarm_tui.records import Evidence
+from swarm_tui.suites import plan_run
 from swarm_tui.text import clip_middle
 from swarm_tui.work import commands
 from swarm_tui.work.state import WorkState
+from swarm_tui.work.suite import Suite
 from swarm_tui.work.trunk import Trunk
 from swarm_tui.work.vouching import require_vouched
 from swarm_tui.workspace.git import off_loop
@@ -32,6 +34,7 @@ class Checks:
     def __init__(self, runtime: Runtime, state: WorkState, trunk: Trunk, shells: Shells) -> None:
         self.gate_seconds = 0.0
         """How long the last gate took."""
+        self.suite = Suite(runtime.log, state, trunk, self._run_tests)
         self._runtime = runtime
         self._state = state
         self._trunk = trunk
@@ -62,6 +65,13 @@ class Checks:
         ran, _ = await self._run("check", check, key, self._state.tip, (), SECONDS_TO_START)
         return commands.why_it_cannot_start(ran, key if commands.PLACEHOLDER in check else None)
 
+    async def _run_tests(self, command: str, commit: str, members: tuple[str, ...]) -> Ran:
+        hooked = await asyncio.to_thread(plan_run, command, self._runtime.workspace)
+        seconds = self._runtime.settings.limits.check_seconds
+        to_run = Command(hooked.text, seconds, hooked.env, is_one_off=True, wants_report=True)
+        ran, _ = await self._run("check", command, None, commit, members, seconds, to_run)
+        return ran
+
     async def _run(
         self,
         kind: Kind,
@@ -70,6 +80,7 @@ class Checks:
         commit: str,
         members: tuple[str, ...],
         seconds: float,
+        reporting: Command | None = None,
     ) -> tuple[Ran, Evidence]:
         require_vouched(self._trunk.store, command)
         if self._runner is None:
@@ -77,7 +88,7 @@ class Checks:
         snapshot, shown = self._state.snapshot, commands.shown(command, key)
         assert snapshot
         env = {commands.KEY_VARIABLE: key or ""}
-        to_run = Command(commands.runnable(command), seconds, env, is_one_off=True)
+        to_run = reporting or Command(commands.runnable(command), seconds, env, is_one_off=True)
         live = _LiveOutput(self._runtime, ev.CheckStarted(next(self._ids), kind, shown, members))
         evidence = None
         try:
@@ -87,7 +98,8 @@ class Checks:
             output = output if problem else ran.output[-PASSED_OUTPUT_CHARS:]
             evidence = Evidence(kind, shown, commit, problem, round(ran.seconds, 2), output)
         finally:
-            live.end(evidence)
+            # The exit status of a suite is no verdict, while other keys' tests still fail.
+            live.end(None if reporting else evidence)
         return ran, evidence
 
 

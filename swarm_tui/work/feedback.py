@@ -8,6 +8,7 @@ from swarm_tui.text import clip_middle, counted, one_line, printable, some_of
 from swarm_tui.work.items import Attempt, Item
 
 SUBJECT_CHARS = 72
+MIN_GIST_CHARS = 30
 MESSAGE_CHARS = 2000
 EARLIER_OUTPUT_CHARS = 2000
 
@@ -40,7 +41,7 @@ def why_it_came_back(attempt: Attempt) -> str:
         return f"{attempt.reason} {markers_note(attempt.conflicts)}"
     failures = [evidence_text(evidence) for evidence in attempt.evidence if not evidence.passed]
     if not failures:
-        return "It was stopped before it had a verdict."
+        return attempt.reason or "It was stopped before it had a verdict."
     return f"It was tested on your changes merged with the trunk. {failures[0]}"
 
 
@@ -48,7 +49,7 @@ def earlier_tries(item: Item) -> str:
     """For whoever takes a key up with a fresh conversation."""
     entries = []
     for attempt in item.attempts:
-        if attempt.verdict in (None, "stopped"):
+        if attempt.verdict in (None, "stopped", "outdone"):
             continue
         changed = some_of(attempt.paths) or "nothing"
         lines = [f"- {attempt.member} changed {changed}."]
@@ -76,14 +77,18 @@ def commit_message(attempt: Attempt) -> str:
     subject = one_line(about.title, SUBJECT_CHARS)
     if about.key:
         key = one_line(about.key, 500)
-        room = SUBJECT_CHARS - len(key) - 2
-        gist = one_line(summary.partition("\n")[0], room).rstrip(".") if room > 15 else ""
+        room = max(1, SUBJECT_CHARS - len(key) - 2)
+        gist = one_line(summary.partition("\n")[0], room).rstrip(".")
         subject = f"{key}: {gist}" if gist else key
+        # A test's id would leave no room to say what was done.
+        if about.terms.tests or room < MIN_GIST_CHARS:
+            subject = one_line(summary.partition("\n")[0], SUBJECT_CHARS).rstrip(".") or key
     lines = clip_middle(summary, MESSAGE_CHARS).split("\n")
     body = "\n".join(fill(line, 72, break_long_words=False) for line in lines)
     facts = {
-        "Goal": about.title if about.key else None,
+        "Goal": about.title if about.key and not about.terms.tests else None,
         "Key": about.key,
+        "Tests": about.terms.tests,
         "Check": about.terms.check,
         "Gate": about.terms.gate,
         "Member": f"{attempt.member} ({attempt.model})",

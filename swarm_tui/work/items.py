@@ -36,7 +36,13 @@ class Item:
     def usage(self) -> Usage:
         return sum((attempt.usage for attempt in self.attempts), Usage())
 
+    @property
+    def landed(self) -> "Attempt | None":
+        return next((a for a in reversed(self.attempts) if a.verdict == "landed"), None)
+
     def count(self, verdict: Verdict) -> None:
+        if verdict == "outdone":
+            return
         self.is_done = verdict == "landed"
         self.conflicts += verdict == "conflict"
         self.failed_checks += verdict in FAILED_CHECKS
@@ -82,6 +88,11 @@ class Attempt:
     verdict: Verdict | None = None
     reason: str = ""
     evidence: tuple[Evidence, ...] = ()
+
+    is_entered: bool = False
+    """It is one of several at its key and has passed, so its member has gone on."""
+    lines_changed: int = 0
+    why_chosen: str = ""
 
     is_moved: bool = False
     """The trunk was made again, so its commit is not the one that was checked."""

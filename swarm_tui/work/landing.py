@@ -12,7 +12,7 @@ from functools import partial
 from itertools import islice
 
 from swarm_tui import events as ev
-from swarm_tui.records import Evidence, Verdict
+from swarm_tui.records import Evidence
 from swarm_tui.work.candidates import Candidate, check, stack
 from swarm_tui.work.checks import Checks
 from swarm_tui.work.items import Attempt
@@ -109,7 +109,7 @@ class LandingQueue:
             candidate = await off_loop(partial(stack, repository, candidate.attempt, tip))
             if not candidate.problem and (has_conflicted or await check(self._checks, candidate)):
                 return
-        self._end(candidate, "conflict" if candidate.conflicts else "check-failed")
+        self._log.emit(candidate.ending())
 
     async def _gate_and_land(self, stacked: list[Candidate]) -> None:
         landed, culprit, failures = 0, len(stacked), tuple[Evidence, ...]()
@@ -119,14 +119,14 @@ class LandingQueue:
             if all(run.passed for run in evidence):
                 for candidate in stacked[landed : top + 1]:
                     candidate.evidence += evidence
-                    self._end(candidate, "landed")
+                    self._log.emit(candidate.ending())
                 landed = top + 1
             else:
                 culprit, failures = top, evidence
             top = (landed + culprit - 1) // 2
         if failures:
             stacked[culprit].evidence += failures
-            self._end(stacked[culprit], "gate-failed")
+            self._log.emit(stacked[culprit].ending())
 
     async def _gate(self, candidates: list[Candidate]) -> tuple[Evidence, ...]:
         """A running swarm's gate holds for a task that lands beside it, too."""
@@ -137,19 +137,3 @@ class LandingQueue:
         members = tuple(candidate.attempt.member for candidate in candidates)
         top = candidates[-1].commit
         return tuple([await self._checks.run("gate", gate, None, top, members) for gate in gates])
-
-    def _end(self, candidate: Candidate, verdict: Verdict) -> None:
-        attempt, has_landed = candidate.attempt, verdict == "landed"
-        self._log.emit(
-            ev.AttemptEnded(
-                attempt.id,
-                attempt.member,
-                attempt.key,
-                verdict,
-                reason=candidate.reason,
-                evidence=candidate.evidence,
-                conflicts=candidate.conflicts,
-                commit=candidate.commit if has_landed else None,
-                paths=candidate.paths if has_landed else (),
-            )
-        )

@@ -35,6 +35,7 @@ class WorkState:
     in_copies: dict[str, Attempt] = field(default_factory=dict)
     """Attempts that may have unsaved changes, by the copy that holds them."""
     checks: dict[int, RunningCheck] = field(default_factory=dict, compare=False)
+    flaky: dict[str, None] = field(default_factory=dict)
 
     snapshot: Snapshot | None = None
     trunk: dict[str, Attempt] = field(default_factory=dict)
@@ -116,6 +117,16 @@ class WorkState:
                 attempt = self.queue[event.attempt] = self.attempts[event.attempt]
                 attempt.is_submitted, attempt.summary = True, event.summary
                 agents[attempt.member].set_status("checking", event.at)
+            case ev.AttemptEntered():
+                attempt = self.attempts[event.attempt]
+                self._close(attempt)
+                attempt.is_entered, attempt.summary = True, event.summary
+                attempt.evidence, attempt.lines_changed = event.evidence, event.lines_changed
+            case ev.AttemptChosen():
+                attempt = self.queue[event.attempt] = self.attempts[event.attempt]
+                attempt.is_submitted, attempt.why_chosen = True, event.reason
+            case ev.TestsFlaked():
+                self.flaky.update(dict.fromkeys(event.tests))
             case ev.AttemptEnded():
                 self._end(event, agents)
             case ev.CheckStarted() | ev.CheckProgressed() | ev.CheckEnded():
@@ -141,17 +152,28 @@ class WorkState:
             else:
                 other.base, other.commit, other.paths = None, None, ()
 
-    def _end(self, event: ev.AttemptEnded, agents: Agents) -> None:
-        attempt, agent = self.attempts[event.attempt], agents[event.member]
+    def unqueue_chosen(self) -> None:
+        """Their swarm has ended. If it goes on, it picks again."""
+        for attempt in [attempt for attempt in self.queue.values() if attempt.is_entered]:
+            del self.queue[attempt.id]
+            attempt.is_submitted = False
+            self.withdrawals += 1
+
+    def _close(self, attempt: Attempt) -> None:
         del self.open[attempt.member][attempt.item.about.id]
         if not self.open[attempt.member]:
             del self.open[attempt.member]
+
+    def _end(self, event: ev.AttemptEnded, agents: Agents) -> None:
+        attempt, agent = self.attempts[event.attempt], agents[event.member]
+        if not attempt.is_entered:
+            self._close(attempt)
         if self.queue.pop(attempt.id, None):
-            self.withdrawals += event.verdict == "stopped"
+            self.withdrawals += event.verdict in ("stopped", "outdone")
         if agent.status == "checking":
             agent.set_status("running" if agent.ending is None else "waiting", event.at)
         attempt.verdict, attempt.reason = event.verdict, event.reason
-        attempt.evidence = event.evidence
+        attempt.evidence = event.evidence or attempt.evidence
         attempt.conflicts = event.conflicts or attempt.conflicts
         attempt.item.count(event.verdict)
         if event.verdict == "landed" and event.commit:

@@ -1,16 +1,16 @@
 """Which checks and gates the user has given. A journal could have come with a clone, so this is
 noted outside the workspace, and a command that only the journal knows is not run."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 from swarm_tui.errors import SwarmError
-from swarm_tui.records import Terms
 from swarm_tui.settings import user_state
 from swarm_tui.text import one_line
 
 
-def vouch_for(store: Path, terms: Terms) -> None:
-    if commands := list(filter(None, (terms.check, terms.gate))):
+def vouch_for(store: Path, commands: Collection[str]) -> None:
+    if commands:
         earlier = user_state.recall("commands", store) or []
         user_state.remember("commands", store, list(dict.fromkeys([*earlier, *commands])))
 
