@@ -6,15 +6,33 @@ from typing import get_args
 
 from msgspec.structs import replace
 
+from swarm_tui.errors import Refusal
 from swarm_tui.records import Finding, Severity
 
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 """The worst first."""
 MAX_FINDINGS = 2000
+MAX_FINDING_CHARS = 1500
+MAX_LINE = 10_000_000
 NEARBY_LINES = 3
 SHARED_ON_ONE_LINE = 0.25
 SHARED_NEARBY = 0.6
 _SMALL_WORDS = frozenset("the and not for this that with are can its has from when but".split())  # noqa: SIM905
+
+
+def check_finding(new: Finding, known: int) -> None:
+    """Refuse a finding that is malformed, or one more than a swarm may have."""
+    if not new.text:
+        raise Refusal("The finding has no text. Say what goes wrong, and when.")
+    if len(new.text) > MAX_FINDING_CHARS:
+        raise Refusal(
+            f"The finding has {len(new.text):,} characters and the limit is "
+            f"{MAX_FINDING_CHARS:,}. Shorten it."
+        )
+    if new.line is not None and not 1 <= new.line <= MAX_LINE:
+        raise Refusal(f"There is no line {new.line}. Count from 1, or leave `line` out.")
+    if known >= MAX_FINDINGS:
+        raise Refusal(f"The swarm has its limit of {MAX_FINDINGS:,} findings. Finish your work.")
 
 
 def merged(new: Finding, known: Iterable[Finding]) -> Finding:

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 from swarm_tui.markdown import literal, quoted
 from swarm_tui.records import USER, Post, Result
+from swarm_tui.swarm.finding_report import findings_report
+from swarm_tui.swarm.findings import ranked
 from swarm_tui.swarm.key_report import keys_report, open_keys, why_it_failed
 from swarm_tui.swarm.state import SwarmState
 from swarm_tui.swarm.vote_report import vote_report
@@ -54,6 +56,7 @@ def swarm_result(state: SwarmState, work: WorkState, session: str, now: float) -
         done=dict(state.claims.done),
         failed={key: why_it_failed(work.items[state.item_id(key)]) for key in state.claims.failed},
         open=open_keys(state),
+        findings=ranked(state.findings.values()),
         posts=list(state.board.posts),
         usage=state.usage,
         exit_status=status,
@@ -66,7 +69,9 @@ def report(state: SwarmState, work: WorkState, now: float) -> str:
         body = keys_report(state, work)
     else:
         body = vote_report(state) if state.plan.has_vote else _answers(state)
-    return "\n\n".join([*body, *_absences(state), *_set_aside(state, work), _account(state, now)])
+    lead = findings_report(state) if state.plan.findings else ()
+    ending = [*_absences(state), *_set_aside(state, work), _account(state, now)]
+    return "\n\n".join([*lead, *body, *ending])
 
 
 def result_section(post: Post) -> str:
@@ -118,6 +123,8 @@ def _absences(state: SwarmState) -> Iterator[str]:
 def _account(state: SwarmState, now: float) -> str:
     stopped_by = state.ended.stopped_by if state.ended else "user"
     why = _WHY.get(stopped_by)
+    if stopped_by == "coverage" and not state.claims.keys:
+        why = None
     if exit_status(state) == 3 and stopped_by in ("rounds", "finished"):
         why = "a cap, with the job not done"
     if exit_status(state) == 1 and stopped_by in ("rounds", "finished"):

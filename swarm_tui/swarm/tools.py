@@ -2,11 +2,15 @@
 
 from functools import partial
 
+from swarm_tui import events as ev
 from swarm_tui.errors import Refusal
-from swarm_tui.records import PostKind
+from swarm_tui.records import Finding, PostKind, Severity
 from swarm_tui.swarm.acts import Acts
+from swarm_tui.swarm.findings import check_finding, merged
 from swarm_tui.swarm.handout import news, standing
 from swarm_tui.swarm.key_work import KeyWork
+from swarm_tui.swarm.state import SwarmState
+from swarm_tui.text import some_of, storable_name
 from swarm_tui.tools.protocol import Arguments, Tool, ToolContext, ToolOutput, tool
 
 
@@ -31,6 +35,14 @@ class BoardVote(Arguments):
     reason: str = ""
 
 
+class BoardFinding(Arguments):
+    severity: Severity
+    path: str
+    text: str
+    line: int | None = None
+    key: str | None = None
+
+
 class Check(Arguments):
     key: str | None = None
 
@@ -38,10 +50,7 @@ class Check(Arguments):
 def board_tools(acts: Acts, keys: KeyWork) -> list[Tool]:
     state, plan = acts.state, acts.state.plan
 
-    def member_of(context: ToolContext) -> str:
-        if state.ended or context.agent in state.out:
-            raise Refusal("The swarm is over for you. Answer in words.")
-        return context.agent
+    member_of = partial(_member_of, state)
 
     async def post(arguments: BoardPost, context: ToolContext) -> ToolOutput:
         """result reports work done, and failed gives it up. to: a member, privately. re: a post id."""
@@ -93,7 +102,45 @@ def board_tools(acts: Acts, keys: KeyWork) -> list[Tool]:
         tools += [on_board("board_take", take), on_board("board_release", release)]
     if plan.has_vote:
         tools.append(on_board("board_vote", vote))
+    if plan.findings:
+        tools.append(finding_tool(acts))
     return tools
+
+
+def finding_tool(acts: Acts) -> Tool:
+    state = acts.state
+
+    async def finding(arguments: BoardFinding, context: ToolContext) -> ToolOutput:
+        """Report one problem. severity is high for a security hole, lost data or a crash, medium for
+        other wrong behaviour, and low for the rest. text says what goes wrong, and when. Leave line
+        out if it is about the whole file. key is needed only if you hold several.
+        """
+        member = _member_of(state, context)
+        place = context.root.resolve(arguments.path)
+        if not place.exists():
+            raise Refusal(
+                f"There is no {arguments.path}. Give the path of a file or folder in the workspace, "
+                "and the line number apart, in `line`."
+            )
+        path = storable_name(context.root.relative(place))
+        new = Finding(
+            id=f"f{len(state.findings) + 1}",
+            severity=arguments.severity,
+            path=path,
+            line=arguments.line or None,
+            text=arguments.text.strip(),
+            key=_key_of_finding(state, member, arguments.key, path),
+            members=(member,),
+        )
+        check_finding(new, len(state.findings))
+        stored = merged(new, state.findings.values())
+        if stored != state.findings.get(stored.id):
+            acts.log.emit(ev.FindingPosted(stored))
+        if stored.id != new.id:
+            return ToolOutput(f"That repeats {stored.id}, and is merged with it: {stored.text}")
+        return ToolOutput(f"Recorded as {new.id}.", made_progress=True)
+
+    return tool("board_finding", finding)
 
 
 def check_tool(keys: KeyWork) -> Tool:
@@ -104,6 +151,23 @@ def check_tool(keys: KeyWork) -> Tool:
         return await keys.try_out(context.agent, arguments.key)
 
     return tool("check", check, uses_files=False)
+
+
+def _member_of(state: SwarmState, context: ToolContext) -> str:
+    if state.ended or context.agent in state.out:
+        raise Refusal("The swarm is over for you. Answer in words.")
+    return context.agent
+
+
+def _key_of_finding(state: SwarmState, member: str, given: str | None, path: str) -> str | None:
+    held = state.claims.held_by(member)
+    if len(held) <= 1:
+        return held[0] if held else None
+    if given:
+        return state.claims.listed(given)
+    if path in held:
+        return path
+    raise Refusal(f"Say which key this finding is for, in `key`. You hold {some_of(held)}.")
 
 
 def _counted(vote: str | None) -> str:
