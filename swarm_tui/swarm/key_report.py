@@ -79,12 +79,18 @@ def _assurance(state: SwarmState, work: WorkState) -> str:
         return ""
     gate = f" The gate {_command(terms.gate)} passes on the trunk." if terms.gate else ""
     if terms.tests:
-        return f"Each passes under {_command(terms.tests)}, and so does all that passed before.{gate}"
+        return (
+            f"Each passes under {_command(terms.tests)}, and so does all that passed before.{gate}"
+        )
     checks = {key: plan.terms_of(key).check for key in state.claims.done}
     unchecked = [literal(key) for key, check in checks.items() if not check]
     if len(unchecked) == len(checks):
         return f"They were reported done, and not checked.{gate}"
-    what = _command(terms.check) if terms.check and {*checks.values()} == {terms.check} else "its check"
+    what = (
+        _command(terms.check)
+        if terms.check and {*checks.values()} == {terms.check}
+        else "its check"
+    )
     where = "on the trunk as it ended" if state.rechecked == work.tip else "when it landed"
     but = f", but for {some_of(unchecked)}: reported done, and not checked" if unchecked else ""
     return f"Each passed {what} {where}{but}.{gate}"

@@ -47,7 +47,9 @@ class KeyWork:
                 follows = state.carried.get((member, key))
                 if keyless := attempts.pop(None, None):
                     work.end(keyless, "stopped", "Its changes went on under a key.")
-                about = WorkItem(state.item_id(key), self._title, state.name, key, state.plan.terms_of(key))
+                about = WorkItem(
+                    state.item_id(key), self._title, state.name, key, state.plan.terms_of(key)
+                )
                 attempts[key] = work.begin(about, member, follows or keyless)
         return {key: attempt for key, attempt in attempts.items() if key is not None}
 
@@ -78,7 +80,9 @@ class KeyWork:
         if attempt.verdict:
             raise Refusal(f"{key} needs no more work.{self.what_is_next(member)}")
         is_race = self._state.plan.best_of > 1
-        is_done_at_once = post.kind == "result" and not (is_race or self._work.needs_landing(attempt))
+        is_done_at_once = post.kind == "result" and not (
+            is_race or self._work.needs_landing(attempt)
+        )
         finishes = (key,) if is_done_at_once else ()
         made = self._acts.add(replace(post, key=key, attempt=attempt.id, finishes=finishes))
         if post.kind == "failed":

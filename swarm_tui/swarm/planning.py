@@ -14,7 +14,14 @@ from swarm_tui.agents.runtime import Runtime
 from swarm_tui.errors import UsageError
 from swarm_tui.records import AgentType, Pick, PlannedKey, SwarmPlan, Terms
 from swarm_tui.swarm.keys import expand_keys
-from swarm_tui.swarm.options import MAX_BEST_OF, MAX_MEMBERS, MAX_ROUNDS, MAX_TRIES, SwarmOptions, items_of
+from swarm_tui.swarm.options import (
+    MAX_BEST_OF,
+    MAX_MEMBERS,
+    MAX_ROUNDS,
+    MAX_TRIES,
+    SwarmOptions,
+    items_of,
+)
 from swarm_tui.swarm.terms import as_fix, terms_for
 from swarm_tui.swarm.votes import tidy
 from swarm_tui.text import one_line, some_of

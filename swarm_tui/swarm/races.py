@@ -95,7 +95,9 @@ class Races:
 
     async def _judge(self, key: str) -> None:
         rivals = list(self._state.contenders[key])
-        if (ruling := await best_of(self._work, self._state, key, rivals)) and not ruling[0].verdict:
+        if (ruling := await best_of(self._work, self._state, key, rivals)) and not ruling[
+            0
+        ].verdict:
             self._choose(*ruling)
 
     def _choose(self, attempt: Attempt, why: str) -> None:

@@ -6,7 +6,7 @@ from swarm_tui.markdown import literal, quoted
 from swarm_tui.records import USER, Post, Result
 from swarm_tui.swarm.finding_report import findings_report
 from swarm_tui.swarm.findings import ranked
-from swarm_tui.swarm.key_report import keys_report, open_keys, why_it_failed
+from swarm_tui.swarm.key_report import failure_reasons, keys_report, open_keys
 from swarm_tui.swarm.state import SwarmState
 from swarm_tui.swarm.vote_report import vote_report
 from swarm_tui.text import counted, short_duration, some_of
@@ -54,7 +54,8 @@ def swarm_result(state: SwarmState, work: WorkState, session: str, now: float) -
         answer=state.answer if stopped_by in ("agreement", "majority") else None,
         votes=dict(state.votes.latest),
         done=dict(state.claims.done),
-        failed={key: why_it_failed(work.items[state.item_id(key)]) for key in state.claims.failed},
+        failed=failure_reasons(state, work),
+        flaky=list(work.flaky),
         open=open_keys(state),
         findings=ranked(state.findings.values()),
         posts=list(state.board.posts),

@@ -223,7 +223,9 @@ class SwarmState:
         self.plan = replace(self.plan, keys=(*details,), details=details)
         self.claims.add([own.key for own in read.keys])
         known = self.tests or read
-        self.tests = replace(read, causes=known.causes | read.causes, files=known.files | read.files)
+        self.tests = replace(
+            read, causes=known.causes | read.causes, files=known.files | read.files
+        )
 
     def _add(self, post: Post) -> None:
         self.board.add(post)

@@ -62,7 +62,9 @@ def terms_for(runtime: Runtime, options: SwarmOptions, *, writes: bool, has_keys
     if options.escalate is not None:
         runtime.models.check(options.escalate)
     tries = max(options.tries, options.best_of)
-    return Terms(check, gate, tries, options.escalate, tests, _protected(runtime.workspace, options))
+    return Terms(
+        check, gate, tries, options.escalate, tests, _protected(runtime.workspace, options)
+    )
 
 
 def _protected(workspace: Path, options: SwarmOptions) -> tuple[str, ...]:

@@ -74,7 +74,9 @@ def _apply_verdict(state: SwarmState, key: str, attempt: Attempt) -> None:
     if not state.claims.holds(member, key):
         return
     state.claims.checking.discard(key)
-    stays = item.stays_with_author(attempt.verdict) and (attempt.verdict == "conflict" or not is_race)
+    stays = item.stays_with_author(attempt.verdict) and (
+        attempt.verdict == "conflict" or not is_race
+    )
     if attempt.verdict == "landed":
         _finish(state, key, attempt)
     elif attempt.verdict == "stopped" or stays:

@@ -59,7 +59,9 @@ class Suite:
         self._readings: dict[object, Reading] = {}
         self._locks: defaultdict[object, asyncio.Lock] = defaultdict(asyncio.Lock)
 
-    async def failing(self, command: str, commit: str, known: Collection[str]) -> tuple[dict[str, TestOutcome], int]:
+    async def failing(
+        self, command: str, commit: str, known: Collection[str]
+    ) -> tuple[dict[str, TestOutcome], int]:
         """The tests not known yet that fail every time, and how many tests there are."""
         reading = await self._read(command, commit, ())
         if reading.problem:
@@ -110,9 +112,15 @@ class Suite:
     ) -> Reading:
         """The first run's outcomes. Later runs on the same files only show what is flaky."""
         repository = await self._trunk.repository()
-        sameness = (command, await off_loop(lambda: repository.tree_of(commit)), self._state.snapshot)
+        sameness = (
+            command,
+            await off_loop(lambda: repository.tree_of(commit)),
+            self._state.snapshot,
+        )
         async with self._locks[sameness]:
-            reading = self._readings.get(sameness) or await self._read_once(command, commit, members)
+            reading = self._readings.get(sameness) or await self._read_once(
+                command, commit, members
+            )
             while reading.runs < runs and not reading.problem:
                 self._note_flaky(reading, await self._read_once(command, commit, members))
                 reading.runs += 1
@@ -164,4 +172,6 @@ def _problem(test: str | None, faults: list[str], after: Reading) -> str:
 
 def _failures(faults: list[str], after: Reading) -> str:
     failed = [name for name in faults if after.status_of(name) == "failed"]
-    return "\n\n".join(f"{name}\n{after.outcomes[name].message}" for name in failed[:FAILURES_SHOWN])
+    return "\n\n".join(
+        f"{name}\n{after.outcomes[name].message}" for name in failed[:FAILURES_SHOWN]
+    )
