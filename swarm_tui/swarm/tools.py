@@ -7,7 +7,7 @@ from swarm_tui.errors import Refusal
 from swarm_tui.records import Finding, PostKind, Severity
 from swarm_tui.swarm.acts import Acts
 from swarm_tui.swarm.findings import check_finding, merged
-from swarm_tui.swarm.handout import news, standing
+from swarm_tui.swarm.handout import about_key, news, standing
 from swarm_tui.swarm.key_work import KeyWork
 from swarm_tui.swarm.state import SwarmState
 from swarm_tui.text import some_of, storable_name
@@ -85,7 +85,8 @@ def board_tools(acts: Acts, keys: KeyWork) -> list[Tool]:
 
     async def take(arguments: BoardTake, context: ToolContext) -> ToolOutput:
         """With no key, the next free one."""
-        return ToolOutput(f"Granted: you hold {acts.take(member_of(context), arguments.key)}")
+        key = acts.take(member_of(context), arguments.key)
+        return ToolOutput(f"Granted: you hold {key}{about_key(state.plan, key)}")
 
     async def release(arguments: BoardRelease, context: ToolContext) -> ToolOutput:
         """Give a key back."""
