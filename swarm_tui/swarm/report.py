@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from swarm_tui.markdown import literal, quoted
 from swarm_tui.records import USER, Post, Result
-from swarm_tui.swarm.finding_report import findings_report
+from swarm_tui.swarm.finding_report import findings_report, quiet_keys, quiet_line
 from swarm_tui.swarm.findings import ranked
 from swarm_tui.swarm.key_report import failure_reasons, keys_report, open_keys
 from swarm_tui.swarm.state import SwarmState
@@ -67,7 +67,7 @@ def swarm_result(state: SwarmState, work: WorkState, session: str, now: float) -
 
 def report(state: SwarmState, work: WorkState, now: float) -> str:
     if state.plan.has_claims:
-        body = keys_report(state, work)
+        body = _keys(state, work)
     else:
         body = vote_report(state) if state.plan.has_vote else _answers(state)
     lead = findings_report(state) if state.plan.findings else ()
@@ -78,6 +78,13 @@ def report(state: SwarmState, work: WorkState, now: float) -> str:
 def result_section(post: Post) -> str:
     heading = " · ".join(filter(None, [", ".join(map(literal, post.finishes)), post.sender]))
     return f"{heading}\n{quoted(post.text)}"
+
+
+def _keys(state: SwarmState, work: WorkState) -> Iterator[str]:
+    quiet = quiet_keys(state, work) if state.plan.findings else []
+    yield from keys_report(state, work, quiet=set(quiet))
+    if quiet:
+        yield quiet_line(quiet)
 
 
 def _set_aside(state: SwarmState, work: WorkState) -> Iterator[str]:
