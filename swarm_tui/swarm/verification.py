@@ -28,19 +28,14 @@ class Verification:
         self._state = state
         self._log = work.runtime.log
 
-    @property
-    def is_unfinished(self) -> bool:
-        """Whether any finding still waits for its verifier's answer."""
-        return bool(self._waiting())
-
     def owed(self) -> list[Job]:
-        """The worst findings go first. At the budget, only the turns under way are still owed."""
-        scheduler, waiting = self._work.scheduler, self._waiting()
+        """The worst findings go first."""
+        waiting = self._waiting()
         begun = {finding.verifier: finding.id for finding in waiting if finding.verifier}
-        if scheduler.halted():
-            return [self._job(name, begun[name]) for name in begun if scheduler.is_running(name)]
+        # At the budget none can start, and one owed job tells the swarm that it was cut short.
+        room = 1 if self._work.scheduler.halted() else self._state.plan.concurrency
         for finding in waiting:
-            if finding.verifier is None and len(begun) < self._state.plan.concurrency:
+            if finding.verifier is None and len(begun) < room:
                 begun[self._assign(finding)] = finding.id
         return [self._job(verifier, finding_id) for verifier, finding_id in begun.items()]
 
