@@ -36,7 +36,7 @@ def brief(plan: SwarmPlan, *, has_board: bool, writes: bool) -> str:
         parts.append(
             "The others see only the board. Post what you find as a result, then end your turn."
         )
-    if has_board and plan.findings:
+    if plan.findings:
         parts.append(FINDINGS_BRIEF)
     if plan.best_of > 1:
         parts.append(

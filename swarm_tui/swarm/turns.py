@@ -11,7 +11,7 @@ from swarm_tui.swarm.acts import Acts
 from swarm_tui.swarm.handout import brief, handout
 from swarm_tui.swarm.key_work import KeyWork
 from swarm_tui.swarm.member import KeyHolderRole, MemberRole, still_needed
-from swarm_tui.swarm.tools import board_tools, check_tool
+from swarm_tui.swarm.tools import board_tools, check_tool, finding_tool
 from swarm_tui.text import one_line
 from swarm_tui.work.attempts import Work
 from swarm_tui.work.vouching import require_vouched
@@ -77,6 +77,8 @@ class Turns:
     async def play(self, member: str) -> Outcome:
         has_board = member in self._state.plan.on_board
         tools = [*(self._board_tools if has_board else ()), *self._check_tools]
+        if self._state.plan.findings and not has_board:
+            tools.append(finding_tool(self._acts))
         is_over = partial(self._is_over, member)
         if tests := self._state.plan.is_fix and self._state.plan.terms.tests:
             require_vouched(self._work.trunk.store, tests)
