@@ -120,7 +120,7 @@ _TABLE = (
     Command("trust", "", "Review and trust this workspace's config", setup.trust),
     Command("sessions", "[id]", "Open another session", setup.sessions),
     Command("new", "", "Start a new session", setup.new),
-    Command("export", "[file]", "Write the session as Markdown", looking.export),
+    Command("export", "[file]", "Write the session as Markdown, JSON or SARIF", looking.export),
     Command("help", "", "List commands, flags and keys", _help),
     Command("quit", "", "Leave. Unfinished work is kept for --continue", setup.leave),
 )

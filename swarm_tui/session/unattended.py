@@ -70,10 +70,13 @@ class Unattended:
             await start(session)
             if not session.has_model:
                 session.notice(f"No model is set, so this uses {LOCAL}: a small, guided model.")
+            had_ended = resume is not None and not session.is_busy
             is_over = await self._until_over(session, relay)
             result = result_of(session, is_cut_off=not is_over)
             notes = []
-            if self.apply and result.ok and session.state.work.unapplied_on_trunk():
+            # Whoever resumes a run that has ended with failed keys knows of them, and wants the rest.
+            is_wanted = result.ok or (had_ended and result.stopped_by in ("tries", "rounds"))
+            if self.apply and is_wanted and session.state.work.unapplied_on_trunk():
                 try:
                     notes.append(await self._apply(session, relay))
                 except SwarmError as error:

@@ -1,5 +1,6 @@
 """A member's turn in a swarm: handing it out, playing it, and what its failure means."""
 
+import asyncio
 from collections.abc import Callable
 from functools import partial
 
@@ -15,6 +16,7 @@ from swarm_tui.swarm.tools import board_tools, check_tool, finding_tool
 from swarm_tui.text import one_line
 from swarm_tui.work.attempts import Work
 from swarm_tui.work.vouching import require_vouched
+from swarm_tui.workspace.sandbox import sandbox_problem
 
 FAILURES_TO_DROP_OUT = 2
 
@@ -82,7 +84,9 @@ class Turns:
         is_over = partial(self._is_over, member)
         if tests := self._state.plan.is_fix and self._state.plan.terms.tests:
             require_vouched(self._work.trunk.store, tests)
-            self._work.runtime.approvals.let_writers_work()
+            # With no sandbox the tests would run a member's edits unconfined, so each is asked about.
+            if not await asyncio.to_thread(sandbox_problem):
+                self._work.runtime.approvals.let_writers_work()
         async with self._work.places.occupied_by(member):
             if has_board and self._state.plan.has_claims:
                 holder = KeyHolderRole(self._work, self._acts, self._keys, tools, member, is_over)
