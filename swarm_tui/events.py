@@ -455,6 +455,18 @@ class ResultsCollected(TeamEvent, frozen=True):
     tasks: tuple[str, ...]
 
 
+class SwarmOrdered(TeamEvent, frozen=True):
+    """It was the orchestrator that started this swarm, so it is owed the report."""
+
+    swarm: str
+
+
+class SwarmReported(TeamEvent, frozen=True):
+    """The orchestrator has been given its swarm's report, which is this step."""
+
+    step: int
+
+
 class MailSent(TeamEvent, frozen=True):
     """An inbox took a message."""
 
