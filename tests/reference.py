@@ -17,7 +17,7 @@ from swarm_tui.commands.swarm_flags import FLAGS
 from swarm_tui.commands.table import COMMANDS
 from swarm_tui.models.dialect import MAX_REPLY_CHARS
 from swarm_tui.models.names import PROVIDERS
-from swarm_tui.session.session import MAX_PROMPT_CHARS
+from swarm_tui.session.swarms import MAX_PROMPT_CHARS
 from swarm_tui.settings import Settings
 from swarm_tui.swarm import board, keys, options
 from swarm_tui.teams import mail, results, schedules

@@ -15,6 +15,7 @@ from swarm_tui.models.pool import ModelPool
 from swarm_tui.session.chat import Chat
 from swarm_tui.session.log import EventLog
 from swarm_tui.session.opening import Loadout, remember_flags
+from swarm_tui.session.ordered_swarms import OrderedSwarms
 from swarm_tui.session.steps import Steps
 from swarm_tui.session.swarms import Swarms
 from swarm_tui.teams.clock import Clock
@@ -55,9 +56,10 @@ class Engine:
         self.branches = Branches(self.work)
         self.teams = Teams(self.work, self.review, state.teams)
         self.schedules = Schedules(self.teams, clock)
-        self.chat = Chat(state, self.teams, self.schedules)
         self.steps = Steps(state, self.teams)
-        self.swarms = Swarms(state, self.teams)
+        self.swarms = Swarms(state, self.teams, self.branches)
+        self.ordered_swarms = OrderedSwarms(state, self.teams, self.swarms)
+        self.chat = Chat(state, self.teams, self.schedules, self.ordered_swarms)
         landing = LandingQueue(self.log, state.work, self.scheduler, trunk, self.work.checks)
         policies = (self.swarms, self.teams.queue, self.steps, landing, self.chat)
         self.scheduler.policies = [policy.owed for policy in policies]

@@ -9,6 +9,7 @@ from swarm_tui.records import ORCHESTRATOR
 from swarm_tui.session.state import SessionState
 from swarm_tui.teams.orchestrator import Orchestrator
 from swarm_tui.teams.schedules import Schedules
+from swarm_tui.teams.swarm_desk import SwarmDesk
 from swarm_tui.teams.teams import Teams
 from swarm_tui.work.scheduler import Job
 
@@ -16,7 +17,9 @@ ANSWERS_KEPT = 100
 
 
 class Chat:
-    def __init__(self, state: SessionState, teams: Teams, schedules: Schedules) -> None:
+    def __init__(
+        self, state: SessionState, teams: Teams, schedules: Schedules, swarms: SwarmDesk
+    ) -> None:
         self.answers: list[str] = []
         """One for each turn since the user last spoke."""
         self._state = state
@@ -24,10 +27,11 @@ class Chat:
         self._scheduler = teams.work.scheduler
         self._teams = teams
         self._schedules = schedules
-        self._role = Orchestrator(teams, schedules)
+        self._swarms = swarms
+        self._role = Orchestrator(teams, schedules, swarms)
 
     def roster_changed(self) -> None:
-        self._role = Orchestrator(self._teams, self._schedules)
+        self._role = Orchestrator(self._teams, self._schedules, self._swarms)
 
     def say(self, text: str) -> None:
         self.answers = []

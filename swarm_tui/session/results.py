@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from swarm_tui.records import Result, StoppedBy
 from swarm_tui.session.session import Session
+from swarm_tui.session.swarms import swarm_of_run
 from swarm_tui.swarm.report import swarm_result
 from swarm_tui.text import counted, some_of
 
@@ -39,7 +40,7 @@ def result_of(session: Session, *, is_cut_off: bool) -> Result:
     stopped_by, status = _CHAT_ENDINGS[ending]
     if ending != "done":
         output = "" if ending == "failed" else f"{agent.last_text}\n\n{problem}".strip()
-    return Result(
+    result = Result(
         session=session.id,
         stopped_by=stopped_by,
         ok=status == 0,
@@ -48,6 +49,20 @@ def result_of(session: Session, *, is_cut_off: bool) -> Result:
         usage=state.spending.run,
         exit_status=status,
         error=problem if ending == "failed" else None,
+    )
+    swarm = swarm_of_run(state)
+    if swarm is None:
+        return result
+    return _with_swarm(result, swarm_result(swarm, state.work, session.id, time()))
+
+
+def _with_swarm(chat: Result, swarm: Result) -> Result:
+    """The orchestrator's answer with its swarm's outcome. If the chat ended badly, that counts."""
+    merged = replace(swarm, output=chat.output, turns=chat.turns, usage=chat.usage)
+    if chat.ok:
+        return merged
+    return replace(
+        merged, ok=False, stopped_by=chat.stopped_by, exit_status=chat.exit_status, error=chat.error
     )
 
 

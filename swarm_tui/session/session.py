@@ -20,18 +20,15 @@ from swarm_tui.session.changes import Changes
 from swarm_tui.session.export import export_text, format_for, write_report
 from swarm_tui.session.log import Listener
 from swarm_tui.session.opening import Loadout, open_session, remember_flags
+from swarm_tui.session.swarms import check_prompt, swarm_of_run
 from swarm_tui.session.user_command import run_user_command
 from swarm_tui.settings import Mode
 from swarm_tui.swarm.options import StopRule, SwarmOptions
-from swarm_tui.swarm.planning import draft_swarm
 from swarm_tui.teams.clock import Clock
 from swarm_tui.teams.orchestrator import ORCHESTRATOR_TYPE
 from swarm_tui.text import some_of
 from swarm_tui.work.scheduler import Job
-from swarm_tui.work.vouching import vouch_for
 from swarm_tui.workspace.approvals import Answer
-
-MAX_PROMPT_CHARS = 400_000
 
 
 class Session:
@@ -86,6 +83,7 @@ class Session:
             self.set_budget(**flags.get("budget", {}))
             if "model" in flags:
                 self.set_model(flags["model"])
+        self._engine.ordered_swarms.renew_approval()
         for warning in (*self.warnings, *self._loadout.repairs):
             self.notice(warning, "warning")
 
@@ -219,7 +217,7 @@ class Session:
 
     def say(self, text: str) -> None:
         """To the orchestrator, also in the middle of its turn."""
-        _check_prompt(text)
+        check_prompt(text)
         self._runtime.models.check(self.state.orchestrator.model)
         self._engine.begin_run("chat")
         self._engine.chat.say(text)
@@ -227,23 +225,14 @@ class Session:
 
     async def start_swarm(self, options: SwarmOptions) -> None:
         engine = self._engine
-        draft = await draft_swarm(self._runtime, options)
-        _check_prompt(draft.options.goal)
-        if options.branch is not None:
-            await self.changes.check_branch_name(options.branch)
-        # The last swarm's report may be waiting for its members' work to be saved.
-        await engine.scheduler.until(lambda: not (self.state.owes_step and self.is_busy))
-        if engine.swarms.running:
-            raise UsageError("A swarm is running. Wait for it, or stop it with /stop all.")
-        vouch_for(engine.work.trunk.store, draft.commands)
+        draft = await engine.swarms.draft(options)
+        engine.ordered_swarms.hand_over_report()
         engine.begin_run("swarm")
-        if options.branch:
-            self.changes.keep_on_branch(options.branch)
         engine.swarms.start(draft)
         engine.go()
 
     def start_steps(self, agent_types: Sequence[str], text: str, source: Step | None) -> None:
-        _check_prompt(text)
+        check_prompt(text)
         self._runtime.require_swarms()
         for name in agent_types:
             self._runtime.model_for(self.roster.get(name))
@@ -252,7 +241,7 @@ class Session:
         self._engine.go()
 
     def steer(self, member: str, text: str) -> None:
-        _check_prompt(text)
+        check_prompt(text)
         self._engine.begin_run("step")
         if swarm := self._engine.swarms.running_with(member):
             swarm.rejoin(member)
@@ -263,7 +252,7 @@ class Session:
 
     def comment(self, attempt: str, text: str) -> None:
         """Send a remark on an attempt's changes back to its author, who works on them again."""
-        _check_prompt(text)
+        check_prompt(text)
         commented = self.state.work.attempts[attempt]
         if self._engine.swarms.running_with(commented.member):
             raise UsageError(
@@ -359,10 +348,9 @@ class Session:
             for task in state.teams.latest.values()
             if state.agents[task.member].has_fatal_problem
         ]
-        if state.swarm and state.swarm.ended and state.run and state.run.kind == "swarm":
-            members += [
-                m for m in engine.swarms.resting_members() if state.swarm.out.get(m) != "stopped"
-            ]
+        swarm = swarm_of_run(state)
+        if swarm and swarm.ended:
+            members += [m for m in engine.swarms.resting_members() if swarm.out.get(m) != "stopped"]
         self.go_on(members, with_chat=True)
 
     async def suspend(self) -> None:
@@ -373,18 +361,8 @@ class Session:
         await self._engine.close()
 
 
-def _check_prompt(text: str) -> None:
-    if not text.strip():
-        raise UsageError("The prompt is empty.")
-    if len(text) > MAX_PROMPT_CHARS:
-        raise UsageError(
-            f"The prompt has {len(text):,} characters, and the limit is {MAX_PROMPT_CHARS:,}. "
-            "Put the text in a file and name the file."
-        )
-
-
 def _check_allowed(tools: Sequence[str]) -> None:
-    known = (*READING_TOOLS, *WRITING_TOOLS, "swarm_apply")
+    known = (*READING_TOOLS, *WRITING_TOOLS, "swarm_apply", "swarm_run")
     for name in tools:
         if name.lower() not in known and not name.startswith("mcp__"):
             hint = did_you_mean(name, known) or f" It takes {', '.join(known)} and mcp__SERVER."

@@ -4,18 +4,43 @@ from collections.abc import Collection
 
 from swarm_tui import events as ev
 from swarm_tui.errors import UsageError
+from swarm_tui.session.sources import with_source
 from swarm_tui.session.state import SessionState
-from swarm_tui.swarm.options import StopRule
-from swarm_tui.swarm.planning import Draft, set_up
+from swarm_tui.swarm.options import StopRule, SwarmOptions
+from swarm_tui.swarm.planning import Draft, draft_swarm, set_up
 from swarm_tui.swarm.rounds import Swarm
-from swarm_tui.swarm.state import CUT_SHORT
+from swarm_tui.swarm.state import CUT_SHORT, SwarmState
 from swarm_tui.teams.teams import Teams
 from swarm_tui.text import some_of
+from swarm_tui.work.branches import Branches
 from swarm_tui.work.scheduler import Job
+from swarm_tui.work.vouching import vouch_for
+
+MAX_PROMPT_CHARS = 400_000
+
+
+def check_prompt(text: str) -> None:
+    if not text.strip():
+        raise UsageError("The prompt is empty.")
+    if len(text) > MAX_PROMPT_CHARS:
+        raise UsageError(
+            f"The prompt has {len(text):,} characters, and the limit is {MAX_PROMPT_CHARS:,}. "
+            "Put the text in a file and name the file."
+        )
+
+
+def swarm_of_run(state: SessionState) -> SwarmState | None:
+    """The swarm that the latest run is, or the last that the orchestrator started during it."""
+    swarm, run = state.swarm, state.run
+    if swarm is None or run is None:
+        return None
+    is_ordered = swarm.name == state.teams.ordered_swarm and swarm.started_at >= run.at
+    return swarm if run.kind == "swarm" or is_ordered else None
 
 
 class Swarms:
-    def __init__(self, state: SessionState, teams: Teams) -> None:
+    def __init__(self, state: SessionState, teams: Teams, branches: Branches) -> None:
+        self._branches = branches
         self._state = state
         self._teams = teams
         self._work = teams.work
@@ -28,7 +53,30 @@ class Swarms:
     def running_with(self, member: str) -> Swarm | None:
         return self.running if self.running and member in self.running.state.plan.members else None
 
+    async def draft(self, options: SwarmOptions) -> Draft:
+        """Raises `UsageError` if such a swarm could not start now. It changes nothing."""
+        runtime = self._work.runtime
+        options = await with_source(options, self._state.steps, runtime.workspace)
+        draft = await draft_swarm(runtime, options)
+        check_prompt(draft.options.goal)
+        if draft.options.branch is not None:
+            await self._branches.check_name(draft.options.branch)
+        await self.wait_for_room()
+        return draft
+
+    async def wait_for_room(self) -> None:
+        """Raises `UsageError` if a swarm is running."""
+        scheduler = self._work.scheduler
+        # The last swarm's report may be waiting for its members' work to be saved.
+        await scheduler.until(lambda: not (self._state.owes_step and scheduler.is_busy))
+        if self.running:
+            raise UsageError("A swarm is running. Wait for it, or stop it with /stop all.")
+
     def start(self, draft: Draft) -> None:
+        """The user must have given or approved the draft's commands, since this vouches for them."""
+        vouch_for(self._work.trunk.store, draft.commands)
+        if draft.options.branch:
+            self._work.runtime.log.emit(ev.BranchWanted(draft.options.branch))
         set_up(self._work.runtime, draft, f"swarm-{self._state.swarms + 1}")
         assert self._state.swarm
         until = draft.options.until

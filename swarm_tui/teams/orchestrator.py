@@ -9,8 +9,9 @@ from swarm_tui.agents.roster import READING_TOOLS, WRITING_TOOLS
 from swarm_tui.records import ORCHESTRATOR, AgentType
 from swarm_tui.teams.results import results_text, status_table
 from swarm_tui.teams.schedules import Schedules
+from swarm_tui.teams.swarm_desk import SwarmDesk
 from swarm_tui.teams.teams import Teams
-from swarm_tui.teams.tools import COORDINATION, TeamTools
+from swarm_tui.teams.tools import AFTER_A_SWARM, COORDINATION, TeamTools
 from swarm_tui.text import one_line, some_of
 from swarm_tui.tools.protocol import Arguments, Tool, ToolContext, ToolOutput, tool
 
@@ -19,8 +20,10 @@ ORCHESTRATOR_TYPE = AgentType(
     ORCHESTRATOR,
     "You work with a developer on their repository, in a terminal that shows Markdown. Look before "
     "you answer, keep answers short, and say what you did not verify.\n\n"
-    "Do small jobs yourself. For work that splits into independent parts, load the team tools with "
-    "tool_search and spawn a member for each part. Members cost money and know nothing of this "
+    "Do small jobs yourself. For bigger ones, load tools with tool_search. Use swarm_run for work "
+    "that a command can check or that has many or ordered parts: fixing failing tests (fix=true), "
+    "changing 40 files (keys and a check), a wide review, a vote. For a few independent parts, "
+    "spawn a member for each. Members cost money and know nothing of this "
     "conversation, so use few and brief each one fully. Collect their results; do not poll. A "
     "member works in its own copy. When it finishes, its changes land on the trunk, which later "
     "members start from. They reach the user's files only when they are applied.",
@@ -33,12 +36,13 @@ class Search(Arguments):
 
 
 class Orchestrator(Role):
-    def __init__(self, teams: Teams, schedules: Schedules) -> None:
+    def __init__(self, teams: Teams, schedules: Schedules, swarms: SwarmDesk) -> None:
+        self._swarms = swarms
         self._teams = teams
         self._schedules = schedules
         self._state = teams.state
         self._runtime = teams.runtime
-        self._team_tools = TeamTools(teams, schedules).all()
+        self._team_tools = TeamTools(teams, schedules, swarms).all()
         self._search = tool("tool_search", self.search)
         self._deferred = {found.spec.name for found in self._team_tools}
 
@@ -54,11 +58,13 @@ class Orchestrator(Role):
             return self._runtime.approvals.mode != "spec-draft"
         if tool not in self._deferred or tool in self._state.loaded_tools:
             return True
+        if tool in AFTER_A_SWARM and self._state.ordered_swarm:
+            return True
         return tool in COORDINATION and bool(self._state.tasks)
 
     async def search(self, arguments: Search, context: ToolContext) -> ToolOutput:
-        """Load more tools by keyword. "swarm" loads those for teams of agents: spawn, mail, collect,
-        hand off, schedule, stop, apply. "mcp" finds the user's own.
+        """Load more tools by keyword. "swarm" loads those for teams of agents: run, spawn, mail,
+        collect, continue, hand off, schedule, stop, apply. "mcp" finds the user's own.
         """
         candidates = [*self._swarm_tools(), *await self._runtime.mcp.all_tools()]
         specs = {found.spec.name: found.spec.description for found in candidates}
@@ -76,9 +82,11 @@ class Orchestrator(Role):
     def has_news(self) -> bool:
         """Whether something has happened that is worth a turn. A stop is not."""
         ended = (task.status != "stopped" for task in self._state.uncollected.values())
-        return any(ended) or bool(self._state.undelivered(ORCHESTRATOR))
+        return any(ended) or bool(self._state.undelivered(ORCHESTRATOR)) or self._swarms.has_news
 
     async def before_call(self) -> None:
+        await self._swarms.go_on_waiting()
+        self._swarms.hand_over_report()
         self._teams.mailroom.deliver(ORCHESTRATOR)
 
     async def before_ending(self) -> None:
@@ -86,6 +94,7 @@ class Orchestrator(Role):
             self.hand_over_news()
 
     def hand_over_news(self) -> None:
+        self._swarms.hand_over_report()
         self._teams.mailroom.deliver(ORCHESTRATOR)
         if tasks := sorted(self._state.uncollected.values(), key=lambda task: task.created_at):
             text = f"These tasks have ended:\n\n{results_text(tasks)}"
@@ -95,7 +104,11 @@ class Orchestrator(Role):
     def restate(self) -> str:
         tasks = status_table(self._teams.tasks_of(None), self._runtime.agents)
         jobs = "\n".join(map(self._schedules.describe, self._state.jobs.values()))
-        sections = {"Your members and their tasks": tasks, "Your schedules": jobs}
+        sections = {
+            "Your members and their tasks": tasks,
+            "The latest swarm": self._swarms.status(),
+            "Your schedules": jobs,
+        }
         return "\n\n".join(f"{title}:\n{text}" for title, text in sections.items() if text)
 
 

@@ -67,6 +67,10 @@ class TeamsState:
     jobs_added: int = 0
     spawns: int = 0
     loaded_tools: set[str] = field(default_factory=set)
+    ordered_swarm: str | None = None
+    """The last swarm that the orchestrator started."""
+    reported_step: int = 0
+    """The number of the last swarm's report that it was given."""
 
     def undelivered(self, member: str) -> list[Mail]:
         inbox = self.inboxes.get(member)
@@ -83,6 +87,10 @@ class TeamsState:
             case ev.ResultsCollected():
                 for task in event.tasks:
                     self.uncollected.pop(task, None)
+            case ev.SwarmOrdered():
+                self.ordered_swarm = event.swarm
+            case ev.SwarmReported():
+                self.reported_step = event.step
             case ev.MailSent(mail=mail):
                 self.inboxes.setdefault(mail.to, Inbox(event.team)).mails.append(mail)
             case ev.MailRead():

@@ -59,6 +59,12 @@ class Teams:
         self.queue = TaskQueue(work, state, lambda member: Specialist(self, member))
         self.mail_tools = mail_tools(self.mailroom, work.runtime.agents)
 
+    @property
+    def is_called_away(self) -> bool:
+        """Whether the user or a member waits for the orchestrator, which must then stop waiting."""
+        is_asked = any(mail.type == "question" for mail in self.state.undelivered(ORCHESTRATOR))
+        return is_asked or self.runtime.agents[ORCHESTRATOR].is_steered
+
     def task(self, given: str) -> Task:
         name = given.strip().lower()
         if task := self.state.tasks.get(name) or self.state.latest.get(name):

@@ -10,7 +10,7 @@ from swarm_tui.errors import Refusal
 from swarm_tui.events import Log, QuestionAsked, QuestionClosed
 from swarm_tui.records import ORCHESTRATOR
 from swarm_tui.settings import Mode
-from swarm_tui.workspace.permissions import ALWAYS_ASKED, UNCONFINED, Action, verdict
+from swarm_tui.workspace.permissions import ALWAYS_ASKED, Action, verdict
 from swarm_tui.workspace.sandbox import sandbox_problem
 
 Answer = Literal["once", "member", "run", "no"]
@@ -62,7 +62,7 @@ class Approvals:
         if ruling == "allow":
             return
         if not self.can_ask:
-            flag = "--mode unsafe" if action.kind in UNCONFINED else f"--allow {action.tool}"
+            flag = "--mode unsafe" if action.is_unconfined else f"--allow {action.tool}"
             raise Refusal(
                 f"Not approved: nobody is there to ask whether you may {action.title}. Do without "
                 f"it, and tell the user that {flag} would permit it."
@@ -96,9 +96,13 @@ class Approvals:
     def _is_granted(self, agent: str, action: Action) -> bool:
         if action.kind in ALWAYS_ASKED:
             return False
+        if (
+            action.kind == "plan"
+        ):  # Each plan has commands of its own, so no answer covers the next.
+            return action.tool in self._allowed and not action.is_unconfined
         if any((who, action.tool, action.kind) in self._grants for who in (agent, _EVERYBODY)):
             return True
-        if action.kind in UNCONFINED:
+        if action.is_unconfined:
             return False
         is_in_own_copy = agent != ORCHESTRATOR and action.kind in ("edit", "command")
         if is_in_own_copy and self._may_writers_work:

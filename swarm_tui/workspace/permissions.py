@@ -17,11 +17,17 @@ class Action:
     """Something that a tool is about to do, and that may need the user's approval."""
 
     tool: str
-    kind: Literal["edit", "command", "unsandboxed-command", "outside", "secret", "mcp"]
+    kind: Literal["edit", "command", "unsandboxed-command", "outside", "secret", "mcp", "plan"]
     title: str
     """What follows "member-1 wants to": `edit src/a.py`."""
     detail: str = ""
     """The diff, command or arguments."""
+    lacks_sandbox: bool = False
+    """It is a plan with commands, and this machine has no sandbox to run them in."""
+
+    @property
+    def is_unconfined(self) -> bool:
+        return self.kind in UNCONFINED or self.lacks_sandbox
 
 
 def verdict(mode: Mode, action: Action, *, is_orchestrator: bool) -> Verdict:
