@@ -89,7 +89,8 @@ class Races:
             return None
         for attempt in item.attempts:
             is_left = attempt.why_chosen and attempt.verdict == "conflict"
-            if is_left and not attempt.is_taken_over and attempt.member not in state.out:
+            was_sent = any(other.follows is attempt for other in item.attempts)
+            if is_left and not was_sent and attempt.member not in state.out:
                 return attempt.id
         return None
 

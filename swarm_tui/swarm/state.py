@@ -48,6 +48,8 @@ class SwarmState:
     unheard_verdicts: dict[str, list[Attempt]] = field(default_factory=dict)
     carried: dict[tuple[str, str], Attempt] = field(default_factory=dict)
     """For a holder and the key that it has kept, the attempt whose changes the next one goes on with."""
+    sent_back: dict[tuple[str, str], Attempt] = field(default_factory=dict)
+    """Winners of a race that conflicted, until their authors take their keys again."""
     unbriefed_retries: set[tuple[str, str]] = field(default_factory=set)
     contenders: dict[str, list[Attempt]] = field(default_factory=dict)
     """Each key's attempts that have passed and wait for the pick, in the order that they passed."""
@@ -163,8 +165,9 @@ class SwarmState:
                 self._add(post)
             case ev.KeyTaken():
                 self.claims.take(event.member, event.key)
-                if self.plan.best_of == 1:
-                    self.carried.pop((event.member, event.key), None)
+                self.carried.pop((event.member, event.key), None)
+                if conflicted := self.sent_back.pop((event.member, event.key), None):
+                    self.carried[event.member, event.key] = conflicted
                 if event.key in self.claims.tried_by:
                     self.unbriefed_retries.add((event.member, event.key))
             case ev.TestsRead():

@@ -25,7 +25,7 @@ def apply_to_keys(state: SwarmState, event: ev.Event, work: WorkState, agents: A
         case ev.RaceLost(key=key) if event.goes_back:
             attempt = work.attempts[event.goes_back]
             state.claims.keep_for(attempt.member, key, state.plan.on_board)
-            state.carried[attempt.member, key] = attempt
+            state.sent_back[attempt.member, key] = attempt
         case ev.RaceLost(key=key):
             left = _tries_left(work.items[state.item_id(key)])
             state.claims.miss(list(state.claims.entrants[key]), key, tries_left=left)

@@ -10,6 +10,7 @@ import random
 import re
 import subprocess
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
@@ -129,26 +130,28 @@ def kill_at(workspace, chance, *arguments):
         [*PROGRAM, *arguments, "--json"], cwd=workspace, stdout=subprocess.PIPE
     ) as process:
         for line in process.stdout:
-            times -= json.loads(line)["type"] == moment
+            times -= json.loads(line)["type"].replace("_chosen", "_submitted") == moment
             if not times:
                 break
         process.kill()
 
 
+@pytest.mark.parametrize("best_of", [1, 2], ids=["alone", "in races"])
 @pytest.mark.parametrize("seed", range(SEEDS))
-def test_killed_at_random_points(server, workspace, seed):
+def test_killed_at_random_points(server, workspace, seed, best_of):
     broken_project(workspace, *KEYS)
     server.script, chance = random_members(seed), random.Random(seed)
     flags = ["--agent", "worker", "--mode", "unsafe", "--claim", "key*", *["--deal"] * (seed % 2)]
-    terms = ["--check", CHECK, "--gate", GATE, "--branch", "out"]
+    terms = ["--check", CHECK, "--gate", GATE, "--branch", "out", "--best-of", str(best_of)]
     kill_at(workspace, chance, "swarm", *at(server), *flags, *terms, "go")
     kill_at(workspace, chance, "resume")
     assert_the_trunk_is_sound(workspace, last_json(cli(workspace, "resume", "--json")))
 
 
-@pytest.mark.parametrize("seed", range(SEEDS * 3))
+@pytest.mark.parametrize("best_of", [1, 2], ids=["alone", "in races"])
+@pytest.mark.parametrize("seed", range(SEEDS * 2))
 async def test_stopped_and_continued_at_random_points(
-    server, open_session, resume, workspace, seed
+    server, open_session, resume, workspace, seed, best_of
 ):
     broken_project(workspace, *KEYS)
     server.script, chance = random_members(seed), random.Random(seed)
@@ -156,6 +159,9 @@ async def test_stopped_and_continued_at_random_points(
     session.subscribe(events.put_nowait)
     options = SwarmOptions(
         "go", 3, "worker", claim=KEYS, deal=bool(seed % 2), check=CHECK, gate=GATE, branch="out"
+    )
+    options = replace(
+        options, best_of=best_of, pick=["first", "smallest"][seed % 2] if best_of > 1 else None
     )
     await session.start_swarm(options)
     for _ in range(4):
