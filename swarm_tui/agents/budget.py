@@ -1,8 +1,9 @@
 """What one run may spend, across all of its agents."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from bisect import bisect_left
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 
 from swarm_tui import events as ev
@@ -16,6 +17,8 @@ from swarm_tui.workspace.approvals import Approvals
 _DEFAULT_USD = Settings().budget.usd
 _OFFER_MARGIN = 2
 """A pause offers at least this many times the next request, whose cost is only a forecast."""
+_OVERDRAFT = 0.05
+"""The share of the budget by which reservations may pass it, so that the last reply has room."""
 
 
 class BudgetSpent(SwarmError):
@@ -80,7 +83,10 @@ class Spending:
 
 
 class Budget:
-    """Sends a request only if it fits beside what is spent and what is reserved for the others."""
+    """Sends a request only if it fits beside what is spent and what is reserved for the others.
+
+    A reply is limited to the tokens that are reserved for it, so no length of reply overspends.
+    """
 
     def __init__(
         self,
@@ -102,22 +108,35 @@ class Budget:
         self._room_changed = asyncio.Event()
         self._is_asking = False
         self._has_warned = False
+        self._running_turns = 0
+
+    @contextmanager
+    def shared_with_turn(self) -> Iterator[None]:
+        """Counts a running turn among those that share what is left."""
+        self._running_turns += 1
+        try:
+            yield
+        finally:
+            self._running_turns -= 1
 
     @asynccontextmanager
-    async def admit(self, agent: str, forecast: Callable[[], Forecast]) -> AsyncIterator[None]:
-        """Reserves the cost of one request. In the app, entering can be a long pause."""
+    async def admit(self, agent: str, forecast: Callable[[], Forecast]) -> AsyncIterator[int]:
+        """Reserves the cost of one request, and gives the tokens that its reply may have.
+
+        In the app, entering can be a long pause.
+        """
         self._warn_if_unpriced()
         if self._is_asking:
             self._log.emit(ev.Paused(agent))
         self._waiting.append(agent)
         try:
             async with self._first_in_line:
-                reservation = await self._wait_for_room(forecast)
+                reply_tokens, reservation = await self._wait_for_room(forecast)
                 self._reserved.append(reservation)
         finally:
             self._waiting.remove(agent)
         try:
-            yield
+            yield reply_tokens
         finally:
             self._reserved.remove(reservation)
             self._room_changed.set()
@@ -129,13 +148,13 @@ class Budget:
             if question.kind == "budget":
                 self._approvals.answer(question.id, "once")
 
-    async def _wait_for_room(self, forecast: Callable[[], Forecast]) -> Cost:
-        """Returns what to reserve, or raises `BudgetSpent`."""
+    async def _wait_for_room(self, forecast: Callable[[], Forecast]) -> tuple[int, Cost]:
+        """Returns the limit for the reply and what to reserve, or raises `BudgetSpent`."""
         while not self._spending.is_stopped:
             # Made anew each time, because every reply that has arrived improves it.
             expected = forecast()
-            if self._fits(expected.likely):
-                return expected.high
+            if reply_tokens := self._reply_limit(expected):
+                return reply_tokens, expected.high(reply_tokens)
             if self._reserved:
                 self._room_changed.clear()
                 await self._room_changed.wait()
@@ -147,11 +166,41 @@ class Budget:
                 break
         raise BudgetSpent(self._spending.why_stopped)
 
-    def _fits(self, cost: Cost) -> bool:
-        left = self._spending.left
+    def _reply_limit(self, expected: Forecast) -> int | None:
+        """Returns how many tokens the reply may have, or None if there is no room to send now."""
+        if not self._fits(expected.likely):
+            return None
+        usual, *higher = expected.reply_limits
+        for limit in reversed(higher):
+            cost = expected.high(limit)
+            if self._is_modest(cost) and self._fits(cost):
+                return limit
+
+        def overdraws(limit: int) -> bool:
+            return not self._fits(expected.high(limit), _OVERDRAFT)
+
+        if not overdraws(usual):
+            return usual
+        if self._reserved:
+            return None
+        # Nobody will give room back, so the reply gets all that there is.
+        affordable = bisect_left(range(usual), True, key=overdraws) - 1
+        return max(affordable, expected.least_reply)
+
+    def _is_modest(self, cost: Cost) -> bool:
+        """Say whether half of what is left would stay free if every running turn reserved this."""
+        left, shares = self._spending.left, 2 * max(1, self._running_turns)
+        return cost.usd * shares <= left.usd and cost.tokens * shares <= left.tokens
+
+    def _fits(self, cost: Cost, overdraft: float = 0) -> bool:
+        spending = self._spending
         usd = cost.usd + sum(reserved.usd for reserved in self._reserved)
         tokens = cost.tokens + sum(reserved.tokens for reserved in self._reserved)
-        return usd <= left.usd and tokens <= left.tokens
+        usd_room, token_room = spending.left.usd, float(spending.left.tokens)
+        if overdraft:
+            usd_room += spending.usd_limit * overdraft
+            token_room += spending.token_limit * overdraft
+        return usd <= usd_room and tokens <= token_room
 
     def _warn_if_unpriced(self) -> None:
         spending = self._spending

@@ -45,10 +45,10 @@ class CallWatcher:
         self._reasoning: list[str] = []
 
     @asynccontextmanager
-    async def admit(self, forecast: Callable[[], Forecast]) -> AsyncIterator[None]:
+    async def admit(self, forecast: Callable[[], Forecast]) -> AsyncIterator[int]:
         await self._log.flushed()
-        async with self._admit(self._agent, forecast):
-            yield
+        async with self._admit(self._agent, forecast) as reply_tokens:
+            yield reply_tokens
 
     def sending(self) -> None:
         self.flush()

@@ -21,7 +21,8 @@ async def run_turn(runtime: Runtime, agent: str, role: Role) -> Outcome:
     runtime.log.emit(ev.TurnStarted(agent))
     answer_interrupted_calls(runtime.log, spec.agent)
     try:
-        outcome = await runner.run(spec, port)
+        with runtime.budget.shared_with_turn():
+            outcome = await runner.run(spec, port)
     except asyncio.CancelledError:
         _end(spec, port, Outcome("stopped", ""))
         raise

@@ -103,6 +103,7 @@ class AnthropicMessages(Dialect):
     sdk = "anthropic"
     path = "/v1/messages"
     reader = MessagesReader
+    longest_reply = DEFAULT_MAX_TOKENS
     optional = {"thinking": ("thinking", "adaptive")}  # noqa: RUF012
 
     def __init__(self, model: str) -> None:

@@ -165,19 +165,20 @@ class ChatCompletions(Dialect):
     optional = {  # noqa: RUF012
         "stream_options": ("stream_options", "include_usage"),
         "cache_control": ("cache_control",),
-        "max_tokens": ("max_completion_tokens",),
+        "max_tokens": ("use 'max_completion_tokens'", "use max_completion_tokens"),
     }
 
     def full_body(self, request: Request) -> Body:
         tools = [{"type": "function", "function": spec} for spec in request.tools]
         schema = {"name": "choice", "schema": request.json_schema}
+        limit_field = "max_completion_tokens" if "max_tokens" in self._declined else "max_tokens"
         return {
             "model": self.model,
             "tools": tools or None,
             "messages": self._messages(request),
             "stream": True,
             "stream_options": {"include_usage": True},
-            "max_tokens": request.max_tokens,
+            limit_field: request.max_tokens,
             "temperature": request.temperature,
             "response_format": request.json_schema
             and {"type": "json_schema", "json_schema": schema},

@@ -10,7 +10,7 @@ from swarm_tui.models.protocol import ModelError, Reply, Request, Watcher
 
 Body = dict[str, Any]
 MAX_REPLY_CHARS = 2_000_000
-"""A budget never cuts a reply short, so a reply that never ends needs a bound of its own."""
+"""Not every request has an output limit, so a reply that never ends needs a bound of its own."""
 
 
 @dataclass
@@ -69,6 +69,8 @@ class Dialect(ABC):
     reader: ClassVar[type[StreamReader]]
     optional: ClassVar[dict[str, tuple[str, ...]]]
     """Fields that not every model takes, with the words by which a rejection names them."""
+    longest_reply: ClassVar[int] = 128_000
+    """The most tokens to expect in the reply to a request that sets no limit."""
 
     def __init__(self, model: str) -> None:
         self.model = model

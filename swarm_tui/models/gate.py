@@ -32,19 +32,20 @@ class Gate:
     @asynccontextmanager
     async def entered(
         self, watcher: Watcher, forecast: Callable[[], Forecast]
-    ) -> AsyncIterator[None]:
+    ) -> AsyncIterator[int]:
+        """Waits for a turn to send, and gives the tokens that are reserved for the reply."""
         async with self._turnstile:
             # One request a turn of the event loop, so that hundreds cannot freeze the screen.
             await asyncio.sleep(0)
         while True:
             await self._until_open(watcher)
-            async with watcher.admit(forecast):
+            async with watcher.admit(forecast) as reply_tokens:
                 # Admission can take long. If the gate has closed, the reservation is given back.
                 if not self._is_open():
                     continue
                 self._active += 1
                 try:
-                    yield
+                    yield reply_tokens
                 finally:
                     self._active -= 1
                     self._freed.set()

@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -21,6 +22,8 @@ LONGEST_BACKOFF = 60
 LONGEST_RETRY_AFTER = 900
 RATE_LIMITS_PER_RETRY = 3
 """A rate limit is sure to pass, so it uses up the retries more slowly than a failure does."""
+_NAMES_THE_LIMIT = re.compile(r"max\w*tokens", re.IGNORECASE)
+_ASKING_AGAIN = "The reply outgrew what the budget had reserved for it, so it is asked for again."
 
 
 @dataclass
@@ -34,7 +37,7 @@ class HttpModel:
     _forecaster: Forecaster = field(init=False)
 
     def __post_init__(self) -> None:
-        self._forecaster = Forecaster(self.listing)
+        self._forecaster = Forecaster(self.listing, self.dialect.longest_reply)
 
     @property
     def context_window(self) -> int | None:
@@ -48,13 +51,23 @@ class HttpModel:
         failures = 0.0
         while True:
             connection = await self.connect()
-            async with self.gate.entered(watcher, forecast):
-                body = self.dialect.body(request)
+            async with self.gate.entered(watcher, forecast) as reserved:
+                is_limited = reserved < self._forecaster.longest_reply(request)
+                sent = replace(request, max_tokens=reserved) if is_limited else request
+                body = self.dialect.body(sent)
                 try:
-                    return await self._attempt(connection, body, prompt, watcher)
+                    reply, length = await self._attempt(connection, body, prompt, watcher)
+                    # The length may be an estimate. A much shorter reply met the model's own limit.
+                    if not (is_limited and reply.truncated and length > reserved / 2):
+                        return reply
+                    prompt.cut_at = reserved
+                    pause, reason = 0.0, _ASKING_AGAIN
                 except ModelError as error:
                     self.has_answered |= not isinstance(error, Unreachable)
                     if error.fault == "rejected" and self.dialect.adapt(body, str(error).lower()):
+                        continue
+                    if is_limited and _refuses_limit(error, reserved):
+                        self._forecaster.learn_refused_limit(reserved)
                         continue
                     pause = self._pause_after(error, failures)
                     failures += 1 / RATE_LIMITS_PER_RETRY if error.fault == "rate-limit" else 1
@@ -81,7 +94,8 @@ class HttpModel:
 
     async def _attempt(
         self, connection: Connection, body: Body, prompt: Prompt, watcher: Watcher
-    ) -> Reply:
+    ) -> tuple[Reply, int]:
+        """Returns the reply and its length in tokens."""
         encoded = wire_json.encode(body)
         reader = self.dialect.reader(self.dialect.model, watcher)
         watcher.sending()
@@ -96,12 +110,20 @@ class HttpModel:
         self.has_answered = True
         reply = reader.reply()
         self.gate.succeeded()
-        return reply
+        return reply, _filled_in(reader, len(encoded)).output
 
     def _usage(self, counts: Counts, *, is_estimated: bool) -> Usage:
         cost = self.listing.cost(counts) if counts.cost_usd is None else counts.cost_usd
         unpriced = counts.input + counts.output if cost is None else 0
         return Usage(counts.input, counts.output, counts.cache_read, cost, is_estimated, unpriced)
+
+
+def _refuses_limit(error: ModelError, tokens: int) -> bool:
+    """Say whether the server's complaint is about an output limit of so many tokens."""
+    if error.fault not in ("rejected", "overflow"):
+        return False
+    complaint = str(error)
+    return bool(_NAMES_THE_LIMIT.search(complaint) or re.search(rf"\b{tokens}\b", complaint))
 
 
 def _filled_in(reader: StreamReader, request_bytes: int) -> Counts:

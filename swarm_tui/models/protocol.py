@@ -75,11 +75,16 @@ class Cost:
 class Forecast:
     likely: Cost
     """What must be left of the budget for the request to be sent."""
-    high: Cost
-    """What is reserved while it is in flight, in case its reply is long."""
+    high: Callable[[int], Cost]
+    """The most that it costs with a reply of so many tokens. This is what gets reserved."""
+    reply_limits: Sequence[int]
+    """The lengths that the reply may be limited to, in rising order. The first is seldom passed."""
+    least_reply: int
+    """With a lower limit than this, the request is not worth sending."""
 
 
-Admission = AbstractAsyncContextManager[None]
+Admission = AbstractAsyncContextManager[int]
+"""It gives the tokens that are reserved for the reply, which the request must be limited to."""
 
 
 class Watcher(Protocol):

@@ -34,7 +34,7 @@ def slowly(reply):
 
     async def wait(seen):
         await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(pass_turns(), program))
-        return reply
+        return reply(seen) if callable(reply) else reply
 
     return wait
 
@@ -69,6 +69,82 @@ async def test_a_crowd_with_long_replies_ends_at_the_budget(server, swarm, model
     outcome = await swarm("go", model=model, settings={"budget": budget}, **CROWD)
     assert outcome.stopped_by == "budget"
     assert 0.9 <= share_spent(outcome, budget) <= 1.1
+
+
+def output_limit(seen):
+    names = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+    return next((seen.body[name] for name in names if name in seen.body), None)
+
+
+def reply_of(tokens):
+    """A reply of this length, which ends at the request's output limit as a real one does."""
+
+    def reply(seen):
+        limit = output_limit(seen) or tokens
+        if limit < tokens:
+            return Say("half", usage=(500, limit), finish="length")
+        return Say("whole", usage=(500, tokens))
+
+    return reply
+
+
+@PRICED_OR_NOT
+@pytest.mark.parametrize(
+    "replies", [[10, 30_000], [64_000], [10, 120_000]], ids=["30k later", "64k", "120k later"]
+)
+async def test_replies_longer_than_any_before_do_not_overspend(
+    server, swarm, model, budget, replies
+):
+    *short, long = replies
+    first = [Say(calls=[call("ls")], usage=(500, tokens)) for tokens in short]
+    server.plays(others=[*first, *[slowly(reply_of(long))] * 5])
+    outcome = await swarm("go", model=model, settings={"budget": budget}, **CROWD)
+    assert outcome.stopped_by == "budget"
+    assert 0.9 <= share_spent(outcome, budget) <= 1.1
+
+
+async def test_a_reply_that_outgrows_its_reservation_is_asked_for_again_whole(server, run):
+    server.script = reply_of(40_000)
+    outcome = await run("go", settings={"budget": {"tokens": 120_000}})
+    assert [output_limit(seen) for seen in server.requests] == [32_000, 64_000]
+    assert server.requests[0].messages == server.requests[1].messages
+    assert (outcome.ok, outcome.output.strip()) == (True, "whole")
+
+
+async def test_far_from_the_budget_a_long_reply_is_not_limited(server, run):
+    server.script = reply_of(100_000)
+    assert (await run("go", model="gpt-4o")).ok
+    assert [output_limit(seen) for seen in server.requests] == [None]
+
+
+async def test_one_reply_cannot_overspend_a_small_budget(server, run):
+    server.script = reply_of(64_000)
+    outcome = await run("go", model="gpt-4o", settings={"budget": {"usd": 0.1}})
+    assert outcome.stopped_by == "budget"
+    assert 0.09 <= outcome.usage.cost_usd <= 0.11
+
+
+@pytest.mark.parametrize(
+    "complaint",
+    [
+        "max_tokens is too large: 32000. This model supports at most 16384 completion tokens.",
+        "This model's maximum context length is 8192 tokens. You requested 32000 in the completion.",
+        "'max_tokens' or 'max_completion_tokens' is too large.",
+    ],
+)
+async def test_a_limit_beyond_what_the_model_can_write_is_left_out(server, run, complaint):
+    server.plays(orchestrator=[Fail(400, complaint)])
+    assert (await run("go", settings={"budget": {"tokens": 100_000}})).ok
+    assert [output_limit(seen) for seen in server.requests] == [32_000, None]
+
+
+async def test_the_limit_is_sent_under_the_name_that_the_server_asks_for(server, run):
+    complaint = (
+        "'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead."
+    )
+    server.plays(orchestrator=[Fail(400, complaint)])
+    assert (await run("go", settings={"budget": {"tokens": 100_000}})).ok
+    assert server.requests[1].body["max_completion_tokens"] == 32_000
 
 
 async def test_a_price_that_only_replies_state_holds_too(server, swarm):
