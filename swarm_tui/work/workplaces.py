@@ -237,7 +237,14 @@ class Workplaces:
         async with self._locks[name]:
             self._last_users[name] = member
             self._unswept.add(name)
-            self._warn(await off_loop(lambda: copy.fill(member, snapshot, base, commit)))
+            is_new = not copy.folder.exists()
+            try:
+                self._warn(await off_loop(lambda: copy.fill(member, snapshot, base, commit)))
+            except SwarmError:
+                # If it has filled the disk, the journal and the other members need that space.
+                if is_new:
+                    await off_loop(lambda: throw_away(copy.folder))
+                raise
         return name
 
     def _free_copy(self, member: str) -> str:

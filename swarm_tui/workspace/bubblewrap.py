@@ -7,7 +7,7 @@ from threading import Event
 
 from swarm_tui.workspace import keeper
 from swarm_tui.workspace.caches import GO_MODULES, Cache, go_proxy_variables
-from swarm_tui.workspace.lending import WHOLE, Mirror, recipe_for
+from swarm_tui.workspace.lending import WHOLE, Mirror, is_work_if_changed, note_layer, recipe_for
 from swarm_tui.workspace.scratch import Scratch, clear_way, delete, layer_name
 from swarm_tui.workspace.view import TEMPORARY, View, is_under, real_home
 
@@ -96,6 +96,12 @@ class Mounts:
     def _lend(self, folder: Path) -> None:
         layer = self.scratch.layers / layer_name(folder)
         if self.has_overlays and folder.is_dir():
+            copy = self.view.root.copy
+            if copy and is_work_if_changed(folder):
+                # What is written here belongs to this copy, as any other ignored output does.
+                name = folder.relative_to(copy.project)
+                layer = self.scratch.layers / layer_name(copy.tree / name)
+                note_layer(copy.tree, name, layer / "upper")
             self._overlay(folder, folder.resolve(), layer)
             return
         recipe = recipe_for(folder)

@@ -20,8 +20,10 @@ from swarm_tui.text import some_of
 from swarm_tui.workspace.git import join_paths, split_paths
 from swarm_tui.workspace.ignoring import is_disposable
 from swarm_tui.workspace.leftovers import has_own_commits
+from swarm_tui.workspace.lending import written_to_layers
 from swarm_tui.workspace.repository import Index, Repository
 from swarm_tui.workspace.root import Copy, Root, is_off_limits
+from swarm_tui.workspace.scratch import clear_way
 from swarm_tui.workspace.snapshot import storable
 
 COPIES = "copies"
@@ -130,19 +132,36 @@ class CopyFolder:
         contents = _contents_of(self.folder)
         if contents is None or contents.owner is None:
             return ""
-        outputs = self._outputs(contents.snapshot) if with_outputs else []
+        outputs, deleted = {}, []
+        if with_outputs:
+            outputs = {path: self.tree / path for path in self._outputs(contents.snapshot)}
+            for path, stored in written_to_layers(self.tree).items():
+                if not stored.is_symlink() and stored.is_char_device():
+                    stored.unlink()
+                    deleted.append(path)
+                elif not is_disposable(path):
+                    outputs[path] = stored
+        notes = []
         has_commits = has_own_commits(self.tree / ".git", contents.base)
-        if not (outputs or has_commits):
-            return ""
-        contents.tree = None
-        self._write(contents)
+        if outputs or has_commits:
+            contents.tree = None
+            self._write(contents)
+            notes.append(self._keep(contents.owner, outputs, has_commits=has_commits))
+        if deleted:
+            notes.append(
+                f"{contents.owner} deleted files that git ignores ({some_of(deleted, 4)}). "
+                "That is not applied, so delete them yourself if you want them gone."
+            )
+        return "\n".join(notes)
+
+    def _keep(self, owner: str, outputs: dict[str, Path], *, has_commits: bool) -> str:
         shelves = make_private_folder(self.repository.store / KEPT)
-        shelf = Path(mkdtemp(prefix=f"{contents.owner}-", dir=shelves))
-        for path in [*outputs, *[".git"] * has_commits]:
-            (shelf / path).parent.mkdir(parents=True, exist_ok=True)
-            shutil.move(self.tree / path, shelf / path)
+        shelf = Path(mkdtemp(prefix=f"{owner}-", dir=shelves))
+        own_repository = {".git": self.tree / ".git"} if has_commits else {}
+        for path, stored in (outputs | own_repository).items():
+            shutil.move(stored, clear_way(shelf, Path(path)))
         what = some_of([*["a git branch or stash"] * has_commits, *outputs], 4)
-        return f"{contents.owner} left work that is in no commit ({what}). It is kept in {shelf}"
+        return f"{owner} left work that is in no commit ({what}). It is kept in {shelf}"
 
     def adopt(self, owner: str, snapshot: Snapshot, base: str, index: Path) -> None:
         """Take over files that were checked out from `base` with another index."""
@@ -193,16 +212,18 @@ class CopyFolder:
         ledger, generated = self._index("index"), self._index("generated")
         unchanged = set(generated.paths()).difference(generated.paths("--modified"))
         ignored = ledger.paths("--others", "--ignored", "--exclude-standard")
-        return [
-            path
-            for path in ignored
-            if not (path in unchanged or is_disposable(path) or _is_lent(path, snapshot))
-        ]
+        changed = [path for path in ignored if not (path in unchanged or is_disposable(path))]
+        return [p for p in changed if not (_is_lent(p, snapshot) and _is_stand_in(self.tree / p))]
 
 
 def _contents_of(folder: Path) -> _Contents | None:
     path = folder / "contents.json"
     return msgspec.json.decode(path.read_bytes(), type=_Contents) if path.exists() else None
+
+
+def _is_stand_in(path: Path) -> bool:
+    """A lent path is a link in the copy, or an empty file to mount on, unless it was replaced."""
+    return path.is_symlink() or not path.stat().st_size
 
 
 def _is_lent(path: str, snapshot: Snapshot) -> bool:

@@ -1,8 +1,10 @@
 """Running git, off the event loop and in a way that a stop can cut short."""
 
 import asyncio
+import errno
 import os
 import re
+import shutil
 import signal
 import subprocess
 from collections.abc import Callable, Iterable, Mapping
@@ -25,6 +27,8 @@ IDENTITY = {
 }
 # Threads of its own, so that making many copies does not hold up the file tools.
 _THREADS = ThreadPoolExecutor(4, "git")
+_NO_SPACE = re.compile(rb"no space left|out of diskspace|quota exceeded", re.IGNORECASE)
+_NEARLY_NOTHING_BYTES = 1_000_000
 
 
 @dataclass
@@ -51,7 +55,9 @@ async def off_loop(work: Callable[[], T]) -> T:
             return work()
         except OSError as error:
             place = f" ({error.filename})" if error.filename else ""
-            raise SwarmError(f"{error.strerror or error}{place}.") from None
+            is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+            advice = " Free some space and try again." if is_full else ""
+            raise SwarmError(f"{error.strerror or error}{place}.{advice}") from None
 
     queued = _THREADS.submit(run)
     running = asyncio.wrap_future(queued)
@@ -98,6 +104,15 @@ def output_of(finished: subprocess.CompletedProcess[bytes]) -> bytes:
     if finished.returncode:
         raise SwarmError(f"git failed: {one_line(finished.stderr.decode(errors='replace'), 400)}")
     return finished.stdout
+
+
+def check_for_full_disk(finished: subprocess.CompletedProcess[bytes], folder: Path) -> None:
+    """Raises if git failed for lack of space. Often it says only that it was unable to write."""
+    if not finished.returncode:
+        return
+    is_full = shutil.disk_usage(folder).free < _NEARLY_NOTHING_BYTES
+    if _NO_SPACE.search(finished.stderr) or (is_full and b"unable to" in finished.stderr.lower()):
+        raise SwarmError(f"The disk is full. Free some space for {folder} and try again.")
 
 
 @cache

@@ -1,4 +1,8 @@
-"""Lending a folder without overlays: a writable mirror, made of copies and of links to the original."""
+"""Lending a folder to a copy.
+
+With overlays, what commands write there lands in a layer, which is noted so that it can be kept.
+Without them, packages get a writable mirror, made of copies and of links to the original.
+"""
 
 import os
 import re
@@ -11,12 +15,43 @@ from functools import lru_cache
 from pathlib import Path
 from threading import Event
 
+from swarm_tui.workspace.git import join_paths, split_paths
 from swarm_tui.workspace.hidden import holds_packages
+from swarm_tui.workspace.ignoring import holds_dependencies
 from swarm_tui.workspace.scratch import delete
 
 MAX_COPIED_FILES = 20_000
 MAX_COPIED_BYTES = 300_000_000
 _LARGE_FILE_BYTES = 1_000_000
+_LAYERS = "layers"
+
+
+def is_work_if_changed(folder: Path) -> bool:
+    """Data is, and installed packages are not, since they can be installed again."""
+    return not (holds_packages(folder) or holds_dependencies(folder))
+
+
+def note_layer(tree: Path, lent: Path, layer: Path) -> None:
+    """Record beside a copy's files which layer takes the writes to one of its lent folders."""
+    with (tree.parent / _LAYERS).open("ab") as file:
+        file.write(join_paths([lent.as_posix(), str(layer)]))
+
+
+def written_to_layers(tree: Path) -> dict[str, Path]:
+    """Returns each path that commands changed in a copy's lent folders, and where it is stored.
+
+    A path that was deleted is stored as a character device, which is how an overlay marks it.
+    """
+    record = tree.parent / _LAYERS
+    fields = split_paths(record.read_bytes()) if record.exists() else []
+    written = {}
+    for lent, layer in dict.fromkeys(zip(fields[::2], fields[1::2], strict=False)):
+        for parent, folders, files in os.walk(layer):
+            links = [name for name in folders if Path(parent, name).is_symlink()]
+            for name in (*files, *links):
+                stored = Path(parent, name)
+                written[f"{lent}/{stored.relative_to(layer).as_posix()}"] = stored
+    return written
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,14 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from swarm_tui.files import make_private_folder, replace_file
-from swarm_tui.workspace.git import git_version, join_paths, output_of, run_git, split_paths
+from swarm_tui.workspace.git import (
+    check_for_full_disk,
+    git_version,
+    join_paths,
+    output_of,
+    run_git,
+    split_paths,
+)
 from swarm_tui.workspace.ignoring import NEVER_WORK
 from swarm_tui.workspace.project import Project
 
@@ -62,7 +69,9 @@ class Index:
             "GIT_CONFIG_NOSYSTEM": "1",
             "XDG_CONFIG_HOME": os.devnull,
         }
-        return run_git(self.folder, *arguments, stdin=stdin, env=env)
+        finished = run_git(self.folder, *arguments, stdin=stdin, env=env)
+        check_for_full_disk(finished, self.git_dir.parent)
+        return finished
 
     def git(self, *arguments: str, stdin: bytes = b"") -> bytes:
         return output_of(self.run(*arguments, stdin=stdin))
@@ -130,9 +139,11 @@ class Repository:
         """Make it, or bring it up to date with a project that has been moved."""
         make_private_folder(self.store)
         (self.git_dir / "own").mkdir(parents=True, exist_ok=True)
-        self.history.unlink(missing_ok=True)
-        if self.project.git_dir:
-            self.history.symlink_to(self.project.git_dir / "objects")
+        objects = self.project.git_dir / "objects" if self.project.git_dir else None
+        if not (self.history.is_symlink() and self.history.readlink() == objects):
+            self.history.unlink(missing_ok=True)
+            if objects:
+                self.history.symlink_to(objects)
         self._format = self.project.ask("rev-parse", "--show-object-format")
         self._ignore_rules = self.project.ignore_rules()
         self.lay_out(self.git_dir, "trunk")
@@ -155,7 +166,10 @@ class Repository:
         if self.project.git_dir and (self.project.git_dir / "shallow").is_file():
             files["shallow"] = (self.project.git_dir / "shallow").read_bytes()
         for name, content in files.items():
-            replace_file(git_dir / name, content)
+            # Opening a session again must take no space, or a full disk could not be cleared.
+            path = git_dir / name
+            if not path.exists() or path.read_bytes() != content:
+                replace_file(path, content)
 
     def lent_objects(self) -> tuple[tuple[Path, Path], ...]:
         own, theirs = self.git_dir / "own", self.project.git_dir
