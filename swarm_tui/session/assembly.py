@@ -149,4 +149,5 @@ class Engine:
             has_unapplied=can_go_on or bool(work.outstanding()),
             has_unsaved=self.work.places.has_unsaved,
         )
-        self.loadout.journal.keep_spare(self.loadout.workspace)
+        with suppress(OSError):
+            self.loadout.journal.keep_spare(self.loadout.workspace)

@@ -81,7 +81,13 @@ class Unattended:
                     notes.append(await self._apply(session, relay))
                 except SwarmError as error:
                     result = replace(result, ok=False, exit_status=1, error=str(error))
-            unapplied = await session.changes.write_out_unapplied()
+            try:
+                unapplied = await session.changes.write_out_unapplied()
+            except SwarmError as error:
+                unapplied = {}
+                notes.append(
+                    f"The changes are kept, but could not be written out as files: {error}"
+                )
             result = with_work(result, session, unapplied)
             notes += closing_notes(session, result)
         finally:

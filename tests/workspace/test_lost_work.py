@@ -142,7 +142,7 @@ def test_a_full_disk_is_named_and_loses_nothing(server, workspace, small_disk, t
     )
     done = inside(*PROGRAM, "run", *at(server), "--allow", "write", "go")
     assert "Free some space" in server.of("orchestrator")[-1].last, done.stderr
-    assert "Traceback" not in done.stderr
+    assert "swarm-tui apply" in done.stdout
     assert tree_of(workspace) == before
 
     session = next(workspace.glob(".swarm-tui/sessions/[0-9]*")).name
