@@ -55,7 +55,7 @@ class Requests(Section):
     stall_seconds: float = Field(default=180, gt=0)
     """Silence after which a request counts as stalled and is sent again."""
     max_output_tokens: int | None = Field(default=None, ge=1)
-    """The longest reply. Unset, the provider decides."""
+    """The longest reply. Unset, the provider and the budget decide."""
     context_window: int | None = Field(default=None, ge=256)
     """The model's window in tokens, for a model whose window is not known."""
 

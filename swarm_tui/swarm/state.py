@@ -13,6 +13,7 @@ from swarm_tui.messages import Usage
 from swarm_tui.records import Finding, Post, StoppedBy, SwarmPlan
 from swarm_tui.swarm.board import Board, can_read, is_talk
 from swarm_tui.swarm.claims import Claims
+from swarm_tui.swarm.dealing import next_test
 from swarm_tui.swarm.votes import Votes, shortfall
 from swarm_tui.work.items import Attempt
 
@@ -126,20 +127,9 @@ class SwarmState:
     def offer_to(self, member: str) -> str | None:
         """Its next key. One that it has failed at is left for any other member that might do better."""
         offers = (key for key in self.claims.free if self._suits(member, key))
-        if self.tests is None:
-            return next(offers, None)
-        # One change is likely to mend failures that look alike, and may well those of one file.
-        causes, files, first = self.tests.causes, self.tests.files, None
-        busy_causes = {causes.get(key) for key in self.claims.entrants} - {None}
-        busy_files = {files.get(key) for key in self.claims.entrants} - {None}
-        for key in offers:
-            if key in self.claims.entrants:
-                return key
-            if causes.get(key) not in busy_causes:
-                if files.get(key) not in busy_files:
-                    return key
-                first = first or key
-        return first
+        return (
+            next(offers, None) if self.tests is None else next_test(self.claims, self.tests, offers)
+        )
 
     def _suits(self, member: str, key: str) -> bool:
         if self.plan.best_of > 1:

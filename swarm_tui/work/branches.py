@@ -70,7 +70,7 @@ class Branches:
 
 
 def _account(name: str, commits: int, written: Written) -> str:
-    sentences = [f"Wrote the branch {name}, with {counted(commits, 'commit')} of the members'."]
+    sentences = [f"Wrote the branch {name}, with {counted(commits, 'commit')} by the members."]
     if written.has_uncommitted_work:
         sentences.append("Your uncommitted work is its first commit, before those.")
     if written.left_out:

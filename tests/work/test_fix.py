@@ -7,6 +7,10 @@ import pytest
 
 import swarm_tui
 from swarm_tui import UsageError
+from swarm_tui import events as ev
+from swarm_tui.swarm.claims import Claims
+from swarm_tui.swarm.dealing import next_test
+from swarm_tui.work import checks
 from tests.scripted import HANG, call
 from tests.support import at, cli, git, last_json, make_repository
 from tests.work.workers import bash, files_on, give_up, on_branch, result, verdicts, write
@@ -113,8 +117,6 @@ async def test_work_on_a_key_that_turned_green_is_stopped(server, fix):
 @pytest.mark.parametrize("failing_runs", [(1,), (3,)], ids=["at first", "under a change"])
 async def test_a_flaky_test_blames_nobody(server, fix, monkeypatch, failing_runs):
     """Nothing lasts from one sandboxed run to the next, so the run's number is handed in."""
-    from swarm_tui.work import checks
-
     runs, plan_run = Counter(), checks.plan_run
 
     def numbered(command, workspace):
@@ -191,3 +193,15 @@ def test_fix_on_the_command_line_finds_the_command_and_asks_nothing(server, work
     assert last_json(ran)["done"] == {"tests": "worker-1"}
     assert "be brief" in server.requests[0].text
     assert (workspace / "one.py").read_text() == "VALUE = 1\n"
+
+
+def test_a_new_cause_in_a_quiet_file_is_dealt_first_and_a_busy_cause_never():
+    causes = {"held": "x", "twin": "x", "missed": "y", "kin": "y", "neighbour": "z", "fresh": "w"}
+    files = dict.fromkeys(causes, "other") | {"held": "one", "neighbour": "one"}
+    tests, claims = ev.TestsRead("", (), causes, files, 6), Claims((*causes,))
+    claims.take("a", "held")
+    claims.miss(["b"], "missed", tries_left=0)
+    offers, dealt = list(claims.free), []
+    while key := next_test(claims, tests, offers):
+        dealt.append(offers.pop(offers.index(key)))
+    assert dealt == ["fresh", "neighbour", "kin"]
