@@ -16,11 +16,9 @@ from wcmatch import glob
 from swarm_tui.suites import runners
 from swarm_tui.suites.project_files import follow, up_to_the_top
 from swarm_tui.suites.runners import JUNIT, Runner
+from swarm_tui.workspace.placeholders import with_variable
 from swarm_tui.workspace.runner import REPORT_VARIABLE
 
-_TOKEN = re.compile(r"\{junit\}|\\.|\$\(|.", re.DOTALL)
-_PATH = f"${{{REPORT_VARIABLE}}}"
-_PATH_IN_QUOTES = {"": f'"{_PATH}"', '"': _PATH, "'": f"'\"{_PATH}\"'"}
 _MAKE_HOOKS_FOLDER = (
     'SWARM_HOOKS=$(mktemp -d "${TMPDIR:-/tmp}/hooks.XXXXXX")',
     'mkdir "$SWARM_HOOKS/bin"',
@@ -46,7 +44,7 @@ def plan_run(command: str, workspace: Path) -> SuiteRun:
     found = [runner for runner in runners.RUNNERS if runner.is_in(script)]
     protect = _protected(found, script_files, workspace)
     if JUNIT in command:
-        return SuiteRun(_with_report_path(command), {}, protect)
+        return SuiteRun(with_variable(command, JUNIT, REPORT_VARIABLE), {}, protect)
     hooked = [runner for runner in found if runner.hooks]
     if not hooked:
         return SuiteRun(command, {}, protect)
@@ -83,20 +81,3 @@ def _protected(found: list[Runner], scripts: list[Path], workspace: Path) -> tup
     top = up_to_the_top(workspace)[-1]
     globs += [glob.escape(os.path.relpath(script, top)) for script in scripts]
     return tuple(dict.fromkeys(globs))
-
-
-def _with_report_path(command: str) -> str:
-    """People put their own quotes round `{junit}`, so each is spelt for the quotes that it is in."""
-    parts, quotes = [], [""]
-    for token in _TOKEN.findall(command):
-        quote = quotes[-1]
-        parts.append(_PATH_IN_QUOTES[quote] if token == JUNIT else token)
-        if quote == "'":
-            quotes[-1] = "" if token.endswith("'") else quote
-        elif token == "$(" or (token == "(" and not quote):
-            quotes.append("")
-        elif token == ")" and not quote and len(quotes) > 1:
-            quotes.pop()
-        elif token == '"' or (token == "'" and not quote):
-            quotes[-1] = "" if quote else token
-    return "".join(parts)

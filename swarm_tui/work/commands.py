@@ -2,14 +2,13 @@
 
 import re
 import shlex
-from collections.abc import Callable
 
 from swarm_tui.text import one_line
+from swarm_tui.workspace.placeholders import filled, with_variable
 from swarm_tui.workspace.shells import Ran
 
 PLACEHOLDER = "{key}"
 KEY_VARIABLE = "SWARM_KEY"
-_TOKEN = re.compile(r"\{key\}|\\.|\$\(|.", re.DOTALL)
 _NOT_FOUND, _NOT_EXECUTABLE = 127, 126
 _CANNOT_START = re.compile(
     r"\A(\S+: -c: line \d+: (syntax error|unexpected EOF)|\S+: No module named |\S+: can't open file "
@@ -19,10 +18,7 @@ _CANNOT_START = re.compile(
 
 def runnable(command: str) -> str:
     """With each `{key}` read from a variable, so that no key can be taken for part of the command."""
-    value = f"${{{KEY_VARIABLE}}}"
-    return _filled(
-        command, lambda quote: {"": f'"{value}"', '"': value, "'": f"'\"{value}\"'"}[quote]
-    )
+    return with_variable(command, PLACEHOLDER, KEY_VARIABLE)
 
 
 def shown(command: str, key: str | None) -> str:
@@ -30,24 +26,7 @@ def shown(command: str, key: str | None) -> str:
     name = key or ""
     in_double_quotes = re.sub(r'([$`"\\])', r"\\\1", name)
     spellings = {"": shlex.quote(name), '"': in_double_quotes, "'": name.replace("'", "'\\''")}
-    return _filled(command, spellings.__getitem__)
-
-
-def _filled(command: str, spelling: Callable[[str], str]) -> str:
-    """People put their own quotes round `{key}`, so each is spelt for the quotes that it is in."""
-    parts, quotes = [], [""]
-    for token in _TOKEN.findall(command):
-        quote = quotes[-1]
-        parts.append(spelling(quote) if token == PLACEHOLDER else token)
-        if quote == "'":
-            quotes[-1] = "" if token.endswith("'") else quote
-        elif token == "$(" or (token == "(" and not quote):
-            quotes.append("")
-        elif token == ")" and not quote and len(quotes) > 1:
-            quotes.pop()
-        elif token == '"' or (token == "'" and not quote):
-            quotes[-1] = "" if quote else token
-    return "".join(parts)
+    return filled(command, PLACEHOLDER, spellings)
 
 
 def why_it_cannot_start(ran: Ran, key: str | None) -> str | None:
