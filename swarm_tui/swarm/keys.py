@@ -49,6 +49,8 @@ def expand_keys(
     for key in (*keys, *(own.key for own in given)):
         if not (storable := _storable(key)).strip():
             raise UsageError("A key of the plan has no name.")
+        if "\0" in storable:
+            raise UsageError(f"The key {one_line(storable, 80)} has a NUL character in it.")
         unique.setdefault(unicodedata.normalize("NFC", storable), storable)
     if claim and not unique:
         raise UsageError("--claim names no key. Give keys, a glob or @FILE.")

@@ -1,5 +1,6 @@
 """Plans: keys that have a brief, a check of their own, or other keys to wait for."""
 
+import json
 from collections.abc import Sequence
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
@@ -18,7 +19,7 @@ MAX_BRIEF_CHARS = 20_000
 def read_plan(path: Path) -> list[PlannedKey]:
     """A list of keys, by itself or under `keys`."""
     try:
-        content = msgspec.json.decode(read_user_file(path))
+        content = json.loads(read_user_file(path))
         if isinstance(content, dict) and "keys" in content:
             content = content["keys"]
         return planned(content)
@@ -36,7 +37,10 @@ def planned(entries: object) -> list[PlannedKey]:
         if isinstance(after := fields.get("after"), str):
             fields["after"] = [after]
         spelt_out.append(fields)
-    return msgspec.convert(spelt_out, list[PlannedKey])
+    return [
+        replace(own, key=own.key.strip(), after=tuple(map(str.strip, own.after)))
+        for own in msgspec.convert(spelt_out, list[PlannedKey])
+    ]
 
 
 def check_plan(details: Sequence[PlannedKey], keys: Sequence[str]) -> None:

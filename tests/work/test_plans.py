@@ -12,7 +12,7 @@ from tests.work.workers import CHECK, WRITERS, bash, broken_project, give_up, me
 
 PLAN = [
     {"key": "e", "after": ["c", "d"], "check": "grep -qx fixed e && grep -qx fixed a"},
-    {"key": "d", "after": "b"},
+    {"key": "d", "after": " b "},
     {"key": "c", "after": ["a", "b"], "brief": "Mind the gap."},
     {"key": "b", "after": ["a"], "check": None},
     "a",
@@ -66,7 +66,8 @@ async def test_a_key_that_waits_cannot_be_taken_and_its_own_check_decides(server
         ('[{"brief": "x"}]', "missing required field `key`"),
         ('[" "]', "no name"),
         ("[]", "no key"),
-        ('["a",]', "Cannot read the plan"),
+        ('["a",\n]', "Cannot read the plan.*line [12]"),
+        ('["a\\u0000"]', "NUL"),
     ],
 )
 async def test_a_bad_plan_gets_one_line_and_costs_nothing(server, swarm, workspace, text, words):
