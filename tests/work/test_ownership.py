@@ -8,6 +8,7 @@ from swarm_tui import UsageError
 from swarm_tui import events as ev
 from swarm_tui.session.journal import Journal
 from swarm_tui.swarm.options import SwarmOptions
+from swarm_tui.workspace import approvals
 from swarm_tui.workspace.copies import CopyFolder
 from tests.scripted import HANG, Fail, call
 from tests.support import COLLECT, idle, spawn, until
@@ -330,6 +331,17 @@ async def test_leave_for_a_run_ends_with_it(server, open_session, workspace):
         await until(session, lambda: session.questions or not session.is_busy)
         (question,) = session.questions
         session.answer(question.id, "run")
+        await idle(session)
+
+
+async def test_leave_for_writers_ends_with_the_run(server, open_session, monkeypatch):
+    monkeypatch.setattr(approvals, "sandbox_problem", lambda: None)
+    session = await open_session()
+    for _ in range(2):
+        session.start_steps(["worker"], "go", None)
+        await until(session, lambda: session.questions or not session.is_busy)
+        assert [question.kind for question in session.questions] == ["writers"]
+        session.answer(session.questions[0].id, "run")
         await idle(session)
 
 
