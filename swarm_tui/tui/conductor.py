@@ -100,7 +100,7 @@ class Conductor:
         if names := session.config.untrusted_names:
             text = f"This workspace is not trusted, so its config does not set {names}. /trust shows them."
             chat.add(plain(text, "warning", "! "), reveal=False)
-        view.mention_changes()
+        view.mention_set_aside()
 
     async def _get_ready(self, session: Session) -> None:
         """Load what the first reply needs while the user is still typing."""

@@ -8,7 +8,7 @@ from swarm_tui import events as ev
 from swarm_tui.commands.context import Panel, ShownFile
 from swarm_tui.commands.listings import Listing
 from swarm_tui.errors import UsageError
-from swarm_tui.text import one_line, printable, some_of
+from swarm_tui.text import one_line, printable
 from swarm_tui.tui import frames
 from swarm_tui.tui.chooser import Chooser
 from swarm_tui.tui.drawing import blocks
@@ -37,7 +37,7 @@ class SessionView:
         self.last_line = ""
         self._switch = switch
         self._busy_since: float | None = None
-        self._known_changes: set[str] = set()
+        self._known_aside: set[str] = set()
 
     def on_event(self, event: ev.Event) -> None:
         if isinstance(event, ev.Streamed | ev.ToolProgressed):
@@ -64,6 +64,7 @@ class SessionView:
             self.frames.request(frames.CLOCK)
         elif self._busy_since:
             self._come_to_rest(monotonic() - self._busy_since)
+        self.stage.chat_feed.is_at_rest = not session.is_busy
         self.stage.redraw()
         screen.message_line.progress = (progress.label, progress.fraction) if progress else None
         screen.message_line.alarm = session.storage_problem or ""
@@ -80,17 +81,15 @@ class SessionView:
         self._busy_since = None
         if seconds > BELL_AFTER_SECONDS:
             self._ring()
-        self.mention_changes()
+        self.mention_set_aside()
 
-    def mention_changes(self) -> None:
+    def mention_set_aside(self) -> None:
         work = self.session.state.work
-        outstanding = {attempt.id: attempt for attempt in work.outstanding()}
-        if outstanding.keys() - self._known_changes:
-            authors = some_of({attempt.member: None for attempt in work.unapplied_on_trunk()})
-            landed = f"The changes of {authors} are not in your files yet. See /diff, then /apply or /branch."
-            text = f"{landed if authors else ''} {self.session.changes.note_on_set_aside()}".strip()
-            self.stage.chat.feed.add(blocks.plain(text, "warning", "± "), reveal=False)
-        self._known_changes = set(outstanding)
+        aside = {attempt.id for attempt in work.outstanding()} - work.trunk.keys()
+        if aside - self._known_aside:
+            note = self.session.changes.note_on_set_aside()
+            self.stage.chat.feed.add(blocks.plain(note, "warning", "± "), reveal=False)
+        self._known_aside = aside
 
     def _ring(self) -> None:
         if self.session.settings.bell:

@@ -211,4 +211,5 @@ async def error(user, server):
     await user.sees("Did you mean --members?")
 
 
+import tests.tui.checked_scenes  # noqa: E402
 import tests.tui.review_scenes  # noqa: E402, F401

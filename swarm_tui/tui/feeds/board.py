@@ -17,7 +17,7 @@ from swarm_tui.tui.drawing.look import Look
 from swarm_tui.tui.drawing.markdown import inline
 from swarm_tui.tui.drawing.rows import Span, hanging, row
 from swarm_tui.tui.feeds.feed import Feed
-from swarm_tui.tui.feeds.gauges import color_of, key_lines, vote_lines
+from swarm_tui.tui.feeds.gauges import KeyGauge, color_of, vote_lines
 from swarm_tui.work.state import WorkState
 
 FILTERS = ("all", "result", "ask", "tell", "claim")
@@ -138,20 +138,19 @@ class BoardFeed(Feed):
         if self._gauge[0] != version:
             fill = look.style(on=look.surface)
             lines = self._gauge_lines(width, look)
-            shown = (
-                islice(lines, 2 if self.swarm.plan.has_vote else 1) if self.is_compact else lines
-            )
             rows = [
-                row([(" ", fill), *line], width, fill) for line in (*shown, self._filters(look))
+                row([(" ", fill), *line], width, fill) for line in (*lines, self._filters(look))
             ]
             self._gauge = (version, [self._title(width, look, is_focused), *rows])
         return self._gauge[1]
 
     def _gauge_lines(self, width: int, look: Look) -> Iterator[list[Span]]:
         if self.swarm.plan.has_claims:
-            yield from key_lines(self.swarm, self._work, self._agents, width, look)
+            gauge = KeyGauge(self.swarm, self._work, self._agents, width, look)
+            yield from gauge.lines(is_compact=self.is_compact)
         elif self.swarm.plan.has_vote:
-            yield from vote_lines(self.swarm, self._agents, look)
+            lines = vote_lines(self.swarm, self._agents, look)
+            yield from islice(lines, 2) if self.is_compact else lines
 
     def _title(self, width: int, look: Look, is_focused: bool) -> Strip:
         swarm, on = self.swarm, look.raised if is_focused else look.surface

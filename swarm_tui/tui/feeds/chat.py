@@ -25,6 +25,8 @@ class ChatFeed(Conversation):
     def __init__(self, state: SessionState, split_key: str) -> None:
         super().__init__(state.orchestrator)
         self._state = state
+        self.is_at_rest = False
+        """Nothing is running, so the user can be reminded of changes to apply."""
         self._hint = Plain(
             f"Results appear here as they land. {split_key} toggles the members' panes.", "muted"
         )
@@ -48,7 +50,7 @@ class ChatFeed(Conversation):
         if (swarm := self._state.swarm) and not swarm.ended:
             self._read_results(swarm)
             self.blocks += self._results or (BLANK, self._hint)
-        self.blocks += _landing(self._state.work)
+        self.blocks += _running_checks(self._state.work)
 
     def _read_results(self, swarm: SwarmState) -> None:
         if swarm is not self._swarm:
@@ -77,10 +79,15 @@ class ChatFeed(Conversation):
         return []
 
     def footer(self, width: int, look: Look) -> list[Strip]:
-        agent = self.agent
-        if agent.status != "running" or agent.live or agent.running_calls:
-            return []
-        return [row([(" ◌ thinking…", look.style(look.muted))], width, look.style())]
+        """What must stay in view, however long the report or the checks' output above it is."""
+        agent, work, rows = self.agent, self._state.work, []
+        if agent.status == "running" and not (agent.live or agent.running_calls):
+            rows.append(row([(" ◌ thinking…", look.style(look.muted))], width, look.style()))
+        if work.queue:
+            rows.append(_queue_row(work, width, look))
+        if self.is_at_rest:
+            rows += _unapplied_rows(work, width, look)
+        return rows
 
 
 def _result(event: ev.Event, swarm: SwarmState) -> list[Block]:
@@ -98,13 +105,28 @@ def _result(event: ev.Event, swarm: SwarmState) -> list[Block]:
     return prose(result_section(post)) if post else []
 
 
-def _landing(work: WorkState) -> list[Block]:
-    """The queue, and each check that is running with its last lines."""
-    blocks: list[Block] = [BLANK] if work.queue or work.checks else []
-    if work.queue:
-        waiting = [f"{a.key or a.item.about.title} ({a.member})" for a in work.queue.values()]
-        blocks.append(Plain(f"Landing queue: {some_of(waiting, 6)}", "accent", "⇣ "))
-    return blocks + [Fold(check.title, check.output, "running") for check in work.checks.values()]
+def _running_checks(work: WorkState) -> list[Block]:
+    folds = [Fold(check.title, check.output, "running") for check in work.checks.values()]
+    return [BLANK, *folds] if folds else []
+
+
+def _queue_row(work: WorkState, width: int, look: Look) -> Strip:
+    waiting = [f"{a.key or a.item.about.title} ({a.member})" for a in work.queue.values()]
+    text = f" ⇣ Landing queue of {len(waiting)}: {some_of(waiting, 6)}"
+    style = look.style(look.accent, look.surface)
+    return row([(text, style)], width, style)
+
+
+def _unapplied_rows(work: WorkState, width: int, look: Look) -> list[Strip]:
+    """Remind the user of landed work until it is applied, discarded or on a branch."""
+    unapplied = work.unapplied_on_trunk()
+    if not unapplied:
+        return []
+    if any(branch.commit and branch.trunk == work.tip for branch in work.branches.values()):
+        return []
+    files = counted(len({path for attempt in unapplied for path in attempt.unapplied}), "file")
+    text = f"Changes to {files} are not in your files yet. See /diff, /apply or /branch."
+    return Plain(text, "warning", "± ", on="surface").rows(width, look)
 
 
 def _swarm_opening(plan: SwarmPlan) -> list[Block]:

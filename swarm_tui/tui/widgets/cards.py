@@ -115,6 +115,8 @@ class Cards(Canvas):
         head = [("▌▸", own) if is_selected else edge, *name_and_status(agent, look, on, click)]
         numbers = figures(agent, width - width_of(head))
         holding, doing = self._holding(agent), _doing(agent, self._last_words(agent), width - 3)
+        if self._is_queued_to_land(agent):
+            doing = "waiting in the landing queue"
         version = (look, width, is_selected, agent.status, numbers, holding, doing)
         if (last := self._drawn.get(agent.id)) and last[0] == version:
             return last
@@ -133,6 +135,11 @@ class Cards(Canvas):
             ),
         ]
         return version, lines
+
+    def _is_queued_to_land(self, agent: AgentState) -> bool:
+        """It has submitted its work, and no check is running on that yet."""
+        checks = self._state.work.checks.values()
+        return agent.status == "checking" and not any(agent.id in c.about.members for c in checks)
 
     def _last_words(self, agent: AgentState) -> str:
         posts = self._state.swarm.turn_posts.get(agent.id) if self._state.swarm else None
