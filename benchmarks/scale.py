@@ -266,18 +266,18 @@ async def apply(bench, files):
     assert "renamed" in (bench.folder / "f0.py").read_text()
 
 
-@case("app: start 8 writers, files", 2000)
+@case("app: 8 writers until each has run a command, files", 2000)
 async def writers(bench, files):
     bench.source_tree(files)
     make_repository(bench.folder, {})
-    bench.scripted.plays(others=[bench.scripted.together(8, "ok")])
-    async with bench.app() as user:
+    bench.scripted.plays(others=[call("bash", command="true"), bench.scripted.together(8, "ok")])
+    async with bench.app(mode="unsafe") as user:
         async with bench.timing():
             user.app.conductor.control(
                 Submit("/swarm --agent worker --members 8 --concurrency 8 --rounds 1 go")
             )
             await asyncio.to_thread(
-                bench.scripted.wait_until, lambda: len(bench.scripted.requests) == 8, 300
+                bench.scripted.wait_until, lambda: len(bench.scripted.requests) == 16, 300
             )
         await rest(user)
 
@@ -301,7 +301,7 @@ async def scheduled_memory(bench):
         "requests": {"context_window": 20_000},
         "budget": {"tokens": 10**9},
     }
-    session = await Session.open(bench.folder, flags, clock=clock)
+    session = await Session.open(bench.folder, flags, can_ask=True, clock=clock)
     session.say("go")
     await idle(session)
     for number in range(1, 2001):

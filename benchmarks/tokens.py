@@ -46,10 +46,12 @@ def reporting(seen):
 
 
 def by_hand(names):
+    """Each of three members reads its whole share in one request, and then answers."""
+
     def script(seen):
         share = names[int(seen.agent.split("-")[1]) - 1 :: 3]
-        if seen.number < len(share):
-            return call("read", path=share[seen.number])
+        if not seen.number:
+            return [call("read", path=name) for name in share]
         return " ".join([FINDING] * len(share))
 
     return script
@@ -71,6 +73,19 @@ def measure(sources, **options):
     return result, server.requests
 
 
+def tokens_of_rounds(rounds):
+    """Three members each post a finding in every round."""
+    server = ScriptedServer()
+    server.script = lambda seen: f"{seen.number}. {FINDING}"
+    with TemporaryDirectory() as folder:
+        asyncio.run(
+            run_swarm("Discuss.", rounds=rounds, workspace=folder, settings=server.settings)
+        )
+    server.close()
+    assert len(server.requests) == 3 * rounds
+    return tokens(server.requests)
+
+
 def row(what, shown, value, most, requests=None):
     cached = f"{cacheable(requests):.0%}" if requests else ""
     print_cells([what, shown, cached, f"≤ {most}×", "met" if value <= most else "**missed**"])
@@ -86,7 +101,7 @@ def main(runs):
     ):
         size = sum(path.stat().st_size for path in files) / len(files) / 1000
         control = tokens(measure(files, control=True)[1])
-        for flag, options, most in (("`--deal`", {"deal": True}, 1.25), ("claims", {}, 1.75)):
+        for flag, options, most in (("`--deal`", {"deal": True}, 1.1), ("claims", {}, 1.5)):
             result, requests = measure(files, **options)
             assert len(result.posts) == 7
             ratio = tokens(requests) / control
@@ -105,3 +120,6 @@ def main(runs):
         many / few,
         2,
     )
+    short, long = tokens_of_rounds(10), tokens_of_rounds(100)
+    shown = f"{long / short:.1f}× ({long:,.0f} tokens)"
+    row("input for 100 rounds against 10", shown, long / short, 15)
