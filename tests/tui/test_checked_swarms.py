@@ -1,12 +1,12 @@
 """Checks, the landing queue and the trunk, as somebody at the app sees them."""
 
+import json
 import re
 from contextlib import suppress
 
 import psutil
 import pytest
 
-from swarm_tui.swarm.claims import Claims
 from tests.scripted import HANG
 from tests.support import git, write_files
 from tests.tui.checked_scenes import checked_swarm
@@ -137,15 +137,15 @@ async def test_a_command_shows_its_output_while_it_runs_and_esc_stops_it(app):
         assert not is_running("sleep 600")
 
 
-@pytest.mark.parametrize(
-    ("keys", "shown"), [("a,z", r"◦ z +waiting"), ("a,b,c,d,e,f,z", "◦ 1 waiting")]
-)
-async def test_a_key_that_waits_for_others_is_drawn(app, server, monkeypatch, keys, shown):
-    state_of = Claims.state_of
-    monkeypatch.setattr(
-        Claims, "state_of", lambda claims, key: "waiting" if key == "z" else state_of(claims, key)
-    )
-    server.script = lambda seen: HANG
+@pytest.mark.parametrize(("others", "shown"), [("a", r"◦ z +waiting"), ("abcdef", "◦ 1 waiting")])
+async def test_a_key_that_waits_for_others_is_drawn(app, server, workspace, others, shown):
+    plan = [*({"key": key} for key in others), {"key": "z", "after": ["a"]}]
+    write_files(workspace, {"plan.json": json.dumps(plan)})
+    server.plays(others=[server.after("go", give_up()), HANG])
     async with app() as user:
-        await user.enters(f"/swarm --members 1 --claim {keys} go")
+        await user.enters("/swarm --members 1 --deal --tries 1 --claim @plan.json go")
         await user.until(lambda: re.search(shown, user.screen))
+        await user.enters("/board keys")
+        await user.until(lambda: re.search(r"\n z +waiting", user.screen))
+        server.release("go")
+        await user.sees("done ✗ 2")
