@@ -21,9 +21,13 @@ async def run_user_command(runtime: Runtime, shells: Shells, text: str) -> None:
             ORCHESTRATOR, ToolCall(USER, "!", wire_json.encode({"command": text}).decode())
         )
     )
+    so_far = ""
     output = "[It was stopped.]"
 
     def show(more: str) -> None:
+        nonlocal so_far, output
+        so_far = (so_far + more)[-LIVE_OUTPUT_CHARS:]
+        output = f"{so_far.rstrip()}\n[It was stopped.]".lstrip()
         log.emit(ev.ToolProgressed(ORCHESTRATOR, USER, more[-LIVE_OUTPUT_CHARS:]))
 
     try:
