@@ -17,9 +17,9 @@ from swarm_tui.workspace.shells import Ran
 
 WHOLE_SUITE = "tests"
 """The one key of a command that tells nothing but its exit status."""
-QUICK_SECONDS = 5
-QUICK_RERUNS = 3
-"""A slower suite is run again only once."""
+RERUN_SECONDS = 20
+"""The time that is worth spending on one commit to tell a flaky test from a broken one."""
+MOST_RERUNS = 8
 TREES_KEPT = 48
 FAILURES_SHOWN = 3
 OUTPUT_CHARS = 8000
@@ -45,9 +45,9 @@ class Reading:
     def tests_that(self, status: str) -> list[str]:
         return [test for test, outcome in self.outcomes.items() if outcome.status == status]
 
-    @property
-    def runs_to_be_sure(self) -> int:
-        return 1 + (QUICK_RERUNS if self.seconds < QUICK_SECONDS else 1)
+    def runs_to_be_sure(self, least_reruns: int) -> int:
+        affordable = int(RERUN_SECONDS / max(self.seconds, 0.01))
+        return 1 + min(MOST_RERUNS, max(least_reruns, affordable))
 
 
 class Suite:
@@ -68,7 +68,7 @@ class Suite:
             raise SuiteError(reading.problem)
         new = [test for test in self._steady(reading.tests_that("failed")) if test not in known]
         if new:
-            await self._read(command, commit, (), reading.runs_to_be_sure)
+            await self._read(command, commit, (), reading.runs_to_be_sure(1))
         return {test: reading.outcomes[test] for test in self._steady(new)}, len(reading.outcomes)
 
     async def passes(self, command: str, test: str, commit: str) -> bool:
@@ -93,7 +93,7 @@ class Suite:
         is_mended = test is None or after.status_of(test) == "passed"
         # A failure is its author's only if it comes every time here, and never on the parent.
         for tried in (commit, parent):
-            for runs in range(2, after.runs_to_be_sure + 1):
+            for runs in range(2, after.runs_to_be_sure(2) + 1):
                 if is_mended and any(after.status_of(name) == "failed" for name in broken()):
                     await self._read(command, tried, (member,), runs)
         faults = [*([] if is_mended or test is None else [test]), *broken()]

@@ -32,7 +32,7 @@ MEND_ONE = write("one.py", "VALUE = 1\n")
 @pytest.fixture
 def fix(server, workspace, monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
-    monkeypatch.setattr("swarm_tui.work.suite.QUICK_RERUNS", 1)
+    monkeypatch.setattr("swarm_tui.work.suite.MOST_RERUNS", 1)
 
     def run(files, tests=TESTS, **flags):
         make_repository(workspace, CODE | files)
