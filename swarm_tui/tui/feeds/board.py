@@ -145,7 +145,8 @@ class BoardFeed(Feed):
         return self._gauge[1]
 
     def _gauge_lines(self, width: int, look: Look) -> Iterator[list[Span]]:
-        if self.swarm.plan.has_claims:
+        # A fix has no keys until its tests have run, and none at all if they pass.
+        if self.swarm.plan.has_claims and self.swarm.claims.keys:
             gauge = KeyGauge(self.swarm, self._work, self._agents, width, look)
             yield from gauge.lines(is_compact=self.is_compact)
         elif self.swarm.plan.has_vote:
