@@ -130,8 +130,8 @@ def plan_text(draft: Draft, branch: str | None, sandbox_problem: str | None) -> 
     goal = f"Goal: {one_line(draft.options.goal, MAX_PROSE_SHOWN)}"
     sections = [
         list(_commands(draft, sandbox_problem)),
-        [*_members(draft, branch), *_rules(draft), goal],
-        list(_keys(draft)),
+        [*_members(draft, branch), *_rules(draft)],
+        [goal, *_keys(draft)],
     ]
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
 
@@ -154,9 +154,9 @@ def _members(draft: Draft, branch: str | None) -> Iterator[str]:
     seats = Counter(f"{kind.name} on {model}" for kind, model in draft.seats)
     yield "Members: " + ", ".join(f"{count} {seat}" for seat, count in seats.items())
     if draft.has_writers:
-        yield "They may edit and run sandboxed commands in their own copies, without asking again."
+        yield "They may edit and run sandboxed commands in their own copies without asking."
         where = f"the branch {branch}" if branch else "the trunk"
-        yield f"Their work goes to {where}. Your files change only when it is applied."
+        yield f"Their work goes to {where}, and not to your files until applied."
 
 
 def _rules(draft: Draft) -> Iterator[str]:

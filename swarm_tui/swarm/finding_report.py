@@ -76,4 +76,4 @@ def _in_full(finding: Finding, *, was_verified: bool) -> str:
 
 def _in_brief(finding: Finding) -> str:
     claim, reason = one_line(finding.text, 100), one_line(finding.reason, 160)
-    return f"- {literal(place_of(finding))} {claim} · {finding.verifier}: {reason}"
+    return f"- {literal(place_of(finding))} · {claim} · {finding.verifier}: {reason}"

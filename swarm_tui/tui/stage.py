@@ -6,6 +6,7 @@ from textual.containers import Horizontal, Vertical
 from swarm_tui.agents.state import AgentState
 from swarm_tui.commands.context import Panel
 from swarm_tui.session.session import Session
+from swarm_tui.session.swarms import swarm_of_run
 from swarm_tui.tui.feeds.board import BoardFeed
 from swarm_tui.tui.feeds.chat import ChatFeed
 from swarm_tui.tui.feeds.conversation import Conversation
@@ -19,6 +20,7 @@ from swarm_tui.tui.widgets.transcript import Transcript
 
 ROOM_FOR_BOARD_BESIDE_PANES = 110
 LOW_SCREEN = 30
+ROWS_AROUND_A_PLAN = 7
 
 
 class Stage(Vertical):
@@ -216,7 +218,7 @@ class Stage(Vertical):
             feed = BoardFeed(swarm, state.work, state.agents, self._board_filter)
         feed.is_compact = self.screen.size.height < LOW_SCREEN
         is_narrow = width < ROOM_FOR_BOARD_BESIDE_PANES
-        is_current = not swarm.ended or (not is_narrow and state.run and state.run.kind == "swarm")
+        is_current = not swarm.ended or (not is_narrow and swarm_of_run(state) is swarm)
         is_in_the_way = is_narrow and (has_panes or self._page_feed)
         by_default = bool(is_current and not is_in_the_way)
         self.board.display = by_default if self._wants_board is None else self._wants_board
@@ -235,5 +237,8 @@ class Stage(Vertical):
         if not (isinstance(feed, QuestionFeed) and feed.question == waiting[0]):
             feed = QuestionFeed(waiting[0], self.keymap.label)
         feed.waiting = len(waiting)
-        self.question.fit_height(feed.height(width, self.question.look, height // 2))
+        most_rows = height // 2
+        if feed.question.kind == "plan":
+            most_rows = max(most_rows, height - ROWS_AROUND_A_PLAN)
+        self.question.fit_height(feed.height(width, self.question.look, most_rows))
         self.question.show(feed)

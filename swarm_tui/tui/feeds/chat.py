@@ -10,6 +10,7 @@ from swarm_tui.records import Step, SwarmPlan
 from swarm_tui.session.state import SessionState
 from swarm_tui.swarm.report import result_section
 from swarm_tui.swarm.state import SwarmState
+from swarm_tui.swarm.terms import FIX_GOAL
 from swarm_tui.text import counted, one_line, some_of
 from swarm_tui.tui.drawing.blocks import BLANK, Block, Fold, Plain, plain, prose
 from swarm_tui.tui.drawing.look import Look
@@ -66,7 +67,7 @@ class ChatFeed(Conversation):
             case ev.Noticed():
                 return plain(event.text, *_NOTICES[event.level])
             case ev.SwarmStarted():
-                return _swarm_opening(event.plan)
+                return _swarm_opening(event.plan, is_ordered=self.awaits_tool("swarm_run"))
             case ev.TaskCreated():
                 return plain(
                     f"/step {event.member}: {event.description}", "text", "❯ ", "bold", "surface"
@@ -129,7 +130,16 @@ def _unapplied_rows(work: WorkState, width: int, look: Look) -> list[Strip]:
     return Plain(text, "warning", "± ", on="surface").rows(width, look)
 
 
-def _swarm_opening(plan: SwarmPlan) -> list[Block]:
+def _swarm_title(plan: SwarmPlan, *, is_ordered: bool) -> list[Block]:
+    """Only a swarm that the user started is shown as a command that was typed."""
+    if is_ordered:
+        return plain(f"Plan: {plan.goal}", "text", "⚑ ", "bold", "surface")
+    note = plan.goal.removeprefix(FIX_GOAL).strip()
+    command = f"/fix {note}" if plan.is_fix else f"/swarm {plan.goal}"
+    return plain(command, "text", "❯ ", "bold", "surface")
+
+
+def _swarm_opening(plan: SwarmPlan, *, is_ordered: bool) -> list[Block]:
     holding = "dealt" if plan.deal else f"hold {plan.hold or 'any number'}"
     facts = [
         counted(len(plan.members), "member"),
@@ -147,9 +157,10 @@ def _swarm_opening(plan: SwarmPlan) -> list[Block]:
         " · ".join(filter(None, facts)),
         terms.check and f"check: {terms.check}",
         terms.gate and f"gate: {terms.gate}",
+        terms.tests and f"tests: {terms.tests}",
     ]
     return [
-        *plain(f"/swarm {plan.goal}", "text", "❯ ", "bold", "surface"),
+        *_swarm_title(plan, is_ordered=is_ordered),
         *(Plain(line, "muted", "  ", "", "surface") for line in lines if line),
     ]
 
@@ -158,4 +169,6 @@ def _step(step: Step) -> list[Block]:
     sign, color = ("✓ ", "good") if step.ok else ("■ ", "warning")
     title = f"Step {step.number}{'' if step.ok else ', not finished'}: {one_line(step.title, 100)}"
     hint = f"/quote {step.number} shows this to the orchestrator."
+    if any(finding.status != "refuted" for finding in step.findings):
+        hint += f"\nTo fix the findings: /swarm --from {step.number} --agent worker --deal fix this"
     return [Plain(title, color, sign, "bold"), BLANK, *prose(step.text), Plain(hint, "muted")]

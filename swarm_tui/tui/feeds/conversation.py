@@ -105,6 +105,10 @@ class Conversation(Feed):
         super().add(blocks, reveal=reveal)
         self.settled = len(self.blocks)
 
+    def awaits_tool(self, name: str) -> bool:
+        """Whether a call of that tool has no result yet, at the event that is being read."""
+        return any(call.name == name for call in self._calls.values())
+
     def blocks_for(self, event: ev.Event) -> list[Block]:
         match event:
             case ev.Replied(message=message):
@@ -140,7 +144,7 @@ class Conversation(Feed):
         return [Fold(_HANDED[told.source], told.text, "note", is_open=self.are_folds_open)]
 
     def _finished_call(self, event: ev.ToolFinished) -> list[Block]:
-        call, result = self._calls.get(event.result.call_id), event.result
+        call, result = self._calls.pop(event.result.call_id, None), event.result
         state = "failed" if result.is_error else "done"
         title = call_title(call) if call else event.name
         fold = Fold(title, result.text, state, event.diff, self.are_folds_open, call)

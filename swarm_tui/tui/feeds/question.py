@@ -8,7 +8,7 @@ from textual.strip import Strip
 from swarm_tui.events import QuestionAsked
 from swarm_tui.text import revealed
 from swarm_tui.tui.actions import Prefill
-from swarm_tui.tui.drawing.blocks import Block, Code, line_runs, patch, plain
+from swarm_tui.tui.drawing.blocks import Block, Code, Custom, line_runs, patch, plain
 from swarm_tui.tui.drawing.look import Look
 from swarm_tui.tui.drawing.rows import Span, hanging, row, width_of
 from swarm_tui.tui.drawing.viewport import Viewport
@@ -33,11 +33,27 @@ def _detail(question: QuestionAsked) -> list[Block]:
     text = revealed(question.detail)
     if question.kind == "edit":
         return patch(text if text.startswith("diff --git") else text.partition("\n")[2])
-    if question.kind in ("budget", "writers", "plan"):
+    if question.kind == "plan":
+        return [_plan_line(line) for line in text.split("\n")]
+    if question.kind in ("budget", "writers"):
         return plain(text)
     if question.kind == "secret":
         return plain("Its content would be sent to the model.")
     return [Code(run, "json" if question.kind == "mcp" else "bash") for run in line_runs(text)]
+
+
+def _plan_line(line: str) -> Block:
+    """An indented line wraps further in, so that its rest cannot pass for a line of the plan."""
+    words = line.lstrip(" ")
+    depth = len(line) - len(words)
+
+    def draw(width: int, look: Look) -> list[Strip]:
+        style = look.style()
+        margin = " " * min(1 + depth, width // 2)
+        later_margin = f"{margin}    " if depth else margin
+        return hanging([(margin, style)], [(later_margin, style)], [(words, style)], width, style)
+
+    return Custom(line, draw)
 
 
 class QuestionFeed(Feed):
