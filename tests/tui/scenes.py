@@ -212,4 +212,5 @@ async def error(user, server):
 
 
 import tests.tui.checked_scenes  # noqa: E402
+import tests.tui.flow_scenes  # noqa: E402
 import tests.tui.review_scenes  # noqa: E402, F401
