@@ -49,7 +49,8 @@ class Steps:
         return Step(len(self.state.steps) + 1, one_line(title, 200), text)
 
     def _add_report(self, swarm: SwarmState) -> None:
-        step = self._next(f"/swarm {swarm.plan.goal}", report(swarm, self.state.work, time()))
+        title = "/fix" if swarm.plan.is_fix else f"/swarm {swarm.plan.goal}"
+        step = self._next(title, report(swarm, self.state.work, time()))
         findings = tuple(ranked(swarm.findings.values()))
         step = replace(step, ok=exit_status(swarm) == 0, swarm=swarm.name, findings=findings)
         self.teams.runtime.log.emit(ev.StepAdded(step))
