@@ -1,3 +1,4 @@
+import asyncio
 import os
 import sys
 from collections import Counter
@@ -205,3 +206,24 @@ def test_a_new_cause_in_a_quiet_file_is_dealt_first_and_a_busy_cause_never():
     while key := next_test(claims, tests, offers):
         dealt.append(offers.pop(offers.index(key)))
     assert dealt == ["fresh", "neighbour", "kin"]
+
+
+async def test_a_fix_that_was_cut_off_goes_on_with_its_keys_and_its_leave(server, fix, resume):
+    interrupt = asyncio.Event()
+    server.plays(others=[HANG, [bash("echo 'VALUE = 1' > one.py"), result()]])
+    running = asyncio.create_task(fix({"test_all.py": SUITE}, interrupt=interrupt))
+    await server.until(lambda: server.requests)
+    interrupt.set()
+    assert (await running).open == [ONE]
+    outcome = await resume(settings={"sandbox": {"readable": [sys.prefix]}})
+    assert (outcome.done, outcome.branch) == ({ONE: "worker-1"}, "out")
+
+
+async def test_rivals_at_a_test_mend_its_look_alikes_only_once_one_has_landed(server, fix):
+    suite = SUITE + "\ndef test_again():\n    assert one.VALUE > 0\n"
+    server.plays(
+        worker_1=[[MEND_ONE, write("more.py", "\n"), result()]], others=[[MEND_ONE, result()]]
+    )
+    outcome = await fix({"test_all.py": suite}, best_of=2)
+    assert (outcome.ok, set(outcome.done.values())) == (True, {"worker-2"})
+    assert verdicts(outcome).count("landed") == 1
