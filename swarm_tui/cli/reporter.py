@@ -6,7 +6,7 @@ from rich.text import Text
 
 from swarm_tui import events as ev
 from swarm_tui.agents.state import call_title
-from swarm_tui.text import one_line, some_of
+from swarm_tui.text import counted, one_line, some_of
 
 _LEVELS = {"info": "dim", "warning": "yellow", "error": "red"}
 
@@ -89,12 +89,20 @@ def _describe(event: ev.Event) -> tuple[str, str] | None:
             return f"  ◌ {event.kind} {event.command}", "dim"
         case ev.AttemptEnded() if event.commit:
             landed = f"landed as {event.commit[:8]}" if event.paths else "passes with no change"
-            return f"✓ {event.member} {event.key or event.attempt} {landed}", "green"
+            mended = sum(len(evidence.mended) for evidence in event.evidence)
+            more = f", and mends {counted(mended, 'test')}" if mended > 1 else ""
+            return f"✓ {event.member} {event.key or event.attempt} {landed}{more}", "green"
+        case ev.AttemptEnded(verdict="outdone"):
+            return f"· {event.member} {event.key or event.attempt} outdone: {event.reason}", "dim"
         case ev.AttemptEnded() if event.verdict not in ("landed", "stopped"):
             return (
                 f"✗ {event.member} {event.key or event.attempt} {event.verdict}: {event.reason}",
                 "yellow",
             )
+        case ev.TestsRead() if event.keys:
+            return f"{len(event.keys):,} of {counted(event.total, 'test')} to mend", ""
+        case ev.TestsFlaked():
+            return f"flaky: {some_of(event.tests)}", "yellow"
         case ev.KeysRechecked() if event.broken:
             return f"✗ later work has broken the check of {some_of(event.broken)} again", "yellow"
         case ev.MemberLeft():

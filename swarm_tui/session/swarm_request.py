@@ -151,8 +151,10 @@ def _commands(draft: Draft, sandbox_problem: str | None) -> Iterator[str]:
 
 
 def _members(draft: Draft, branch: str | None) -> Iterator[str]:
-    seats = Counter(f"{kind.name} on {model}" for kind, model in draft.seats)
-    yield "Members: " + ", ".join(f"{count} {seat}" for seat, count in seats.items())
+    seats = Counter((kind.name, model) for kind, model in draft.seats)
+    yield "Members: " + ", ".join(
+        f"{counted(count, name)} on {model}" for (name, model), count in seats.items()
+    )
     if draft.has_writers:
         yield "They may edit and run sandboxed commands in their own copies without asking."
         where = f"the branch {branch}" if branch else "the trunk"

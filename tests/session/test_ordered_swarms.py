@@ -50,7 +50,13 @@ async def test_one_sentence_and_one_approval_end_on_a_checked_branch(
     await until(session, lambda: session.questions)
     (question,) = session.questions
     assert (question.kind, session.state.swarm) == ("plan", None)
-    shown = [CHECK, own_check, "test -e shared", "3 worker on scripted", "c (after a, b): Mind the"]
+    shown = [
+        CHECK,
+        own_check,
+        "test -e shared",
+        "3 workers on scripted",
+        "c (after a, b): Mind the",
+    ]
     assert [part for part in shown if part not in question.detail] == []
     session.answer(question.id, "once")
     await idle(session)

@@ -13,7 +13,7 @@ from swarm_tui.swarm.claims import Claims
 from swarm_tui.swarm.dealing import next_test
 from swarm_tui.work import checks
 from tests.scripted import HANG, call
-from tests.support import at, cli, git, last_json, make_repository
+from tests.support import at, cli, git, make_repository
 from tests.work.workers import bash, files_on, give_up, on_branch, result, verdicts, write
 
 TESTS = "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -m pytest -q -p no:cacheprovider"
@@ -190,8 +190,8 @@ async def test_protect_takes_the_place_of_the_usual_files(server, fix, workspace
 def test_fix_on_the_command_line_finds_the_command_and_asks_nothing(server, workspace):
     make_repository(workspace, CODE | {"Makefile": "test:\n\tgrep -q 1 one.py\n"})
     server.plays(others=[[call("read", path="one.py"), MEND_ONE, bash("make test"), result()]])
-    ran = cli(workspace, "fix", "--json", "--apply", "be brief", *at(server))
-    assert last_json(ran)["done"] == {"tests": "worker-1"}
+    ran = cli(workspace, "fix", "--apply", "be brief", *at(server))
+    assert (ran.returncode, "1 of 1 test to mend" in ran.stderr) == (0, True)
     assert "be brief" in server.requests[0].text
     assert (workspace / "one.py").read_text() == "VALUE = 1\n"
 
