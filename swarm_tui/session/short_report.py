@@ -6,7 +6,7 @@ from time import time
 
 from swarm_tui.records import Result, Step
 from swarm_tui.session.state import SessionState
-from swarm_tui.swarm.findings import place_of, ranked
+from swarm_tui.swarm.findings import place_of, still_standing
 from swarm_tui.swarm.report import swarm_result
 from swarm_tui.swarm.state import CUT_SHORT, SwarmState
 from swarm_tui.text import clip_middle, counted, one_line, short_duration, some_of
@@ -71,7 +71,7 @@ def _unfinished_keys(result: Result) -> Iterator[str]:
 
 
 def _findings(swarm: SwarmState, step: Step) -> Iterator[str]:
-    findings = [found for found in ranked(swarm.findings.values()) if found.status != "refuted"]
+    findings = still_standing(swarm.findings.values())
     if not findings:
         if swarm.plan.findings:
             yield "No finding stands."

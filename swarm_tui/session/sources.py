@@ -11,7 +11,7 @@ from swarm_tui.records import Finding, PlannedKey, Step
 from swarm_tui.session.contents import read_contents
 from swarm_tui.session.journal import all_journals
 from swarm_tui.session.steps import step_named
-from swarm_tui.swarm.findings import SEVERITIES, place_of, ranked
+from swarm_tui.swarm.findings import SEVERITIES, place_of, still_standing
 from swarm_tui.swarm.options import SwarmOptions
 from swarm_tui.text import one_line, some_of
 
@@ -54,7 +54,7 @@ def _findings_of(step: Step, mildest: str, steps: Sequence[Step]) -> list[Findin
         raise UsageError(
             f"Step {step.number} ({one_line(step.title, 50)}) has no findings. {advice}"
         )
-    standing = [finding for finding in ranked(step.findings) if finding.status != "refuted"]
+    standing = still_standing(step.findings)
     if not standing:
         raise UsageError(
             f"Every finding of step {step.number} was refuted, so none is left to fix."

@@ -8,9 +8,8 @@ from swarm_tui.suites.records import Unfinished, read_records
 from swarm_tui.suites.runners import JUNIT, names_a_runner
 from swarm_tui.text import one_line, printable
 from swarm_tui.workspace.runner import MAX_REPORT_BYTES
-from swarm_tui.workspace.shells import Ran
+from swarm_tui.workspace.shells import CANNOT_RUN, Ran
 
-_NOT_EXECUTABLE, _NOT_FOUND = 126, 127
 _KILLED = (128 + 6, 128 + 9, 128 + 11, 128 + 15)
 _COMPLAINT = re.compile(r"error\b|not found|No module named|^fatal|^FAIL |^go: ", re.IGNORECASE)
 _WRAPPERS_COMPLAINT = re.compile(r"make(\[\d+\])?: |npm (error|ERR!)|\s*ELIFECYCLE|\s+at ")
@@ -42,7 +41,7 @@ def read_outcomes(report: bytes | None, ran: Ran, command: str) -> dict[str, Tes
 
 
 def _why_no_report(ran: Ran, command: str) -> str:
-    if ran.status in (_NOT_EXECUTABLE, _NOT_FOUND) or (ran.status and JUNIT not in command):
+    if ran.status in CANNOT_RUN or (ran.status and JUNIT not in command):
         return f"The tests did not start. {_last_words(ran)}"
     limit = f"of at most {MAX_REPORT_BYTES // 10**6} MB"
     if JUNIT in command:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from swarm_tui.markdown import literal, quoted
 from swarm_tui.records import Finding
-from swarm_tui.swarm.findings import SEVERITIES, place_of, ranked
+from swarm_tui.swarm.findings import SEVERITIES, place_of, ranked, still_standing
 from swarm_tui.swarm.state import SwarmState
 from swarm_tui.text import counted, one_line, some_of
 from swarm_tui.work.state import WorkState
@@ -21,7 +21,7 @@ REFUTED_SHOWN = 20
 
 def findings_report(state: SwarmState) -> Iterator[str]:
     findings = ranked(state.findings.values())
-    standing = [finding for finding in findings if finding.status != "refuted"]
+    standing = still_standing(findings)
     refuted = findings[len(standing) :]
     yield _headline(standing, len(refuted), was_verified=state.plan.verify)
     for finding in standing[:FINDINGS_SHOWN]:
@@ -37,7 +37,7 @@ def findings_report(state: SwarmState) -> Iterator[str]:
 
 def quiet_keys(state: SwarmState, work: WorkState) -> list[str]:
     """The done keys that have nothing to show: no finding that stands, and no changed file."""
-    standing = [finding for finding in state.findings.values() if finding.status != "refuted"]
+    standing = still_standing(state.findings.values())
     loud = {finding.key for finding in standing} | {finding.path for finding in standing}
     for attempt in work.attempts.values():
         if attempt.paths and attempt.item.about.swarm == state.name:

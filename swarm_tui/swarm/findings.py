@@ -54,6 +54,11 @@ def ranked(findings: Iterable[Finding]) -> list[Finding]:
     )
 
 
+def still_standing(findings: Iterable[Finding]) -> list[Finding]:
+    """Those that were not refuted, the worst first."""
+    return ranked(finding for finding in findings if finding.status != "refuted")
+
+
 def place_of(finding: Finding) -> str:
     return f"{finding.path}:{finding.line}" if finding.line else finding.path
 

@@ -65,4 +65,4 @@ def check_plan(details: Sequence[PlannedKey], keys: Sequence[str]) -> None:
 
 
 def has_details(own: PlannedKey) -> bool:
-    return replace(own, key="") != PlannedKey("")
+    return own != PlannedKey(own.key)

@@ -144,10 +144,9 @@ def _pick(draft: Draft) -> Pick:
     is_checked = draft.terms.check or draft.terms.tests or any(draft.own_checks)
     usual = "smallest" if is_checked else "judge"
     given = usual if draft.options.pick is None else draft.options.pick.strip().lower()
-    for rule in get_args(Pick):
-        if rule == given:
-            return cast("Pick", rule)
-    raise UsageError(f"--pick takes smallest, first or judge, not {draft.options.pick!r}.")
+    if given not in get_args(Pick):
+        raise UsageError(f"--pick takes smallest, first or judge, not {draft.options.pick!r}.")
+    return cast("Pick", given)
 
 
 def _check_numbers(options: SwarmOptions) -> None:

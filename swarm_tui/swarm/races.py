@@ -21,14 +21,14 @@ async def enter(work: Work, attempt: Attempt, summary: str) -> None:
         log.emit(ev.AttemptEntered(attempt.id, summary))
         return
     candidate = await work.judge(attempt, work.state.tip, with_gate=True)
-    repository = await work.trunk.repository()
-    lines = await off_loop(partial(lines_changed, repository, candidate))
-    if attempt.verdict:
-        return
+    event: ev.WorkEvent = candidate.ending()
     if candidate.has_passed:
-        log.emit(ev.AttemptEntered(attempt.id, summary, candidate.evidence, lines))
-    else:
-        log.emit(candidate.ending())
+        repository = await work.trunk.repository()
+        lines = await off_loop(partial(lines_changed, repository, candidate))
+        event = ev.AttemptEntered(attempt.id, summary, candidate.evidence, lines)
+    # Its key may have been done while it was checked.
+    if not attempt.verdict:
+        log.emit(event)
 
 
 class Races:
@@ -96,10 +96,10 @@ class Races:
 
     async def _judge(self, key: str) -> None:
         rivals = list(self._state.contenders[key])
-        if (ruling := await best_of(self._work, self._state, key, rivals)) and not ruling[
-            0
-        ].verdict:
-            self._choose(*ruling)
+        if ruling := await best_of(self._work, self._state, key, rivals):
+            winner, why = ruling
+            if not winner.verdict:
+                self._choose(winner, why)
 
     def _choose(self, attempt: Attempt, why: str) -> None:
         self._log.emit(ev.AttemptChosen(attempt.id, why))

@@ -226,15 +226,15 @@ class SwarmState:
         if post.kind == "result" and post.key:
             self.submissions[post.attempt or post.key] = post.id
         for key in post.finishes:
-            self.results[key] = post.id
-            self.finish(post.sender, key)
+            self.keys_left_behind[post.sender] += 1
+            self.finish(post.sender, key, post.id)
         if post.vote is not None:
             position = len(self.board.posts) - 1
             self.votes.count(post, position, self.seen[post.sender], self.heard[post.sender])
 
-    def finish(self, member: str, key: str) -> None:
+    def finish(self, member: str, key: str, result: str) -> None:
+        self.results[key] = result
         self.finished[member] += 1
-        self.keys_left_behind[member] += 1
         self.claims.finish(member, key)
 
     def _end_turn(self, event: ev.TurnPlayed, agents: Agents) -> None:

@@ -3,7 +3,7 @@
 from swarm_tui import events as ev
 from swarm_tui.agents.state import Agents
 from swarm_tui.swarm.state import SwarmState
-from swarm_tui.work.items import Attempt, Item
+from swarm_tui.work.items import Attempt
 from swarm_tui.work.state import WorkState
 
 
@@ -21,23 +21,19 @@ def apply_to_keys(state: SwarmState, event: ev.Event, work: WorkState, agents: A
                 item, member = work.items[state.item_id(key)], state.claims.done[key]
                 item.reopen(failure)
                 state.finished[member] -= 1
-                state.claims.miss([member], key, tries_left=_tries_left(item))
+                state.claims.miss([member], key, tries_left=item.tries_left)
         case ev.RaceLost(key=key) if event.goes_back:
             attempt = work.attempts[event.goes_back]
             state.claims.keep_for(attempt.member, key, state.plan.on_board)
             state.sent_back[attempt.member, key] = attempt
         case ev.RaceLost(key=key):
-            left = _tries_left(work.items[state.item_id(key)])
+            left = work.items[state.item_id(key)].tries_left
             state.claims.miss(list(state.claims.entrants[key]), key, tries_left=left)
         case ev.TestsFlaked() if state.tests and not state.ended:
             for key in event.tests:
                 if state.claims.has(key) and key not in state.claims.done:
                     _interrupt_holders(state, key, agents, event.at)
                     state.claims.remove(key)
-
-
-def _tries_left(item: Item) -> int:
-    return item.about.terms.tries - item.tries_used
 
 
 def _apply_attempt(state: SwarmState, event: ev.Event, attempt: Attempt, agents: Agents) -> None:
@@ -61,7 +57,6 @@ def _apply_attempt(state: SwarmState, event: ev.Event, attempt: Attempt, agents:
         if attempt.verdict == "landed":
             _interrupt_holders(state, key, agents, event.at)
             _finish(state, key, attempt)
-            state.keys_left_behind[member] -= 1  # It left the key when it entered.
     else:
         _apply_verdict(state, key, attempt)
 
@@ -78,6 +73,7 @@ def _apply_verdict(state: SwarmState, key: str, attempt: Attempt) -> None:
         attempt.verdict == "conflict" or not is_race
     )
     if attempt.verdict == "landed":
+        state.keys_left_behind[member] += 1
         _finish(state, key, attempt)
     elif attempt.verdict == "stopped" or stays:
         state.carried[member, key] = attempt
@@ -85,7 +81,7 @@ def _apply_verdict(state: SwarmState, key: str, attempt: Attempt) -> None:
         _leave(state, member, key)
     else:
         state.keys_left_behind[member] += 1
-        state.claims.miss([member], key, tries_left=_tries_left(item))
+        state.claims.miss([member], key, tries_left=item.tries_left)
 
 
 def _leave(state: SwarmState, member: str, key: str) -> None:
@@ -95,9 +91,9 @@ def _leave(state: SwarmState, member: str, key: str) -> None:
 
 
 def _finish(state: SwarmState, key: str, attempt: Attempt) -> None:
-    state.results[key] = state.submissions.get(attempt.id) or state.submissions[key]
-    state.board.mark_finished(state.results[key], key)
-    state.finish(attempt.member, key)
+    result = state.submissions.get(attempt.id) or state.submissions[key]
+    state.board.mark_finished(result, key)
+    state.finish(attempt.member, key, result)
 
 
 def _mended_by(event: ev.Event) -> list[str]:
@@ -113,9 +109,7 @@ def _finish_by_the_way(
     if not state.claims.has(key) or key in state.claims.done:
         return
     _interrupt_holders(state, key, agents, at)
-    state.results[key] = state.submissions[attempt.id]
-    state.finished[attempt.member] += 1
-    state.claims.finish(attempt.member, key)
+    state.finish(attempt.member, key, state.submissions[attempt.id])
     if item := work.items.get(state.item_id(key)):
         item.is_done = True
 

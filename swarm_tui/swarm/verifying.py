@@ -13,6 +13,7 @@ from swarm_tui.text import one_line
 from swarm_tui.work.attempts import Work
 from swarm_tui.work.commands import shown
 from swarm_tui.work.feedback import evidence_line
+from swarm_tui.work.scheduler import side_by_side
 from swarm_tui.workspace.runner import MOST_AT_ONCE
 from swarm_tui.workspace.sandbox import sandbox_problem
 
@@ -91,11 +92,6 @@ async def recheck(work: Work, state: SwarmState) -> None:
             if not evidence.passed:
                 broken[key] = evidence
 
-    runs = [asyncio.create_task(check_keys()) for _ in range(MOST_AT_ONCE)]
-    try:
+    async with side_by_side(check_keys() for _ in range(MOST_AT_ONCE)) as runs:
         await asyncio.gather(*runs)
-    finally:
-        for run in runs:
-            run.cancel()
-        await asyncio.gather(*runs, return_exceptions=True)
     work.runtime.log.emit(ev.KeysRechecked(tip, broken))

@@ -41,8 +41,10 @@ class Candidate:
     def verdict(self) -> Verdict:
         if self.has_passed:
             return "landed"
-        if self.conflicts or self.is_needless:
-            return "conflict" if self.conflicts else "outdone"
+        if self.conflicts:
+            return "conflict"
+        if self.is_needless:
+            return "outdone"
         has_failed_gate = any(run.kind == "gate" and not run.passed for run in self.evidence)
         return "gate-failed" if has_failed_gate else "check-failed"
 

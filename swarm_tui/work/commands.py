@@ -5,11 +5,10 @@ import shlex
 
 from swarm_tui.text import one_line
 from swarm_tui.workspace.placeholders import filled, with_variable
-from swarm_tui.workspace.shells import Ran
+from swarm_tui.workspace.shells import CANNOT_RUN, Ran
 
 PLACEHOLDER = "{key}"
 KEY_VARIABLE = "SWARM_KEY"
-_NOT_FOUND, _NOT_EXECUTABLE = 127, 126
 _CANNOT_START = re.compile(
     r"\A(\S+: -c: line \d+: (syntax error|unexpected EOF)|\S+: No module named |\S+: can't open file "
     r"|make: \*\*\* No rule to make target '[^']*'\.|npm (error|ERR!) Missing script|bwrap: )"
@@ -34,7 +33,7 @@ def why_it_cannot_start(ran: Ran, key: str | None) -> str | None:
     if not ran.status:
         return None
     output = ran.output.strip()
-    is_missing = ran.status in (_NOT_FOUND, _NOT_EXECUTABLE) or _CANNOT_START.match(output)
+    is_missing = ran.status in CANNOT_RUN or _CANNOT_START.match(output)
     # What is missing may be the very thing that a member is to make.
     is_about_the_key = key and re.search(rf"(?<![\w-]){re.escape(key)}(: |'|$)", output)
     if not is_missing or (is_about_the_key and ": -c: " not in output):

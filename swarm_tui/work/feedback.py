@@ -68,8 +68,7 @@ def earlier_tries(item: Item) -> str:
 
 
 def tries_left(item: Item) -> str:
-    left = item.about.terms.tries - item.tries_used
-    return f"{counted(left, 'try')} left".replace("trys", "tries")
+    return f"{counted(item.tries_left, 'try')} left".replace("trys", "tries")
 
 
 def commit_message(attempt: Attempt) -> str:

@@ -23,14 +23,17 @@ class Item:
     """Its check's failure on the trunk, some time after it had landed."""
 
     @property
+    def tries_left(self) -> int:
+        return self.about.terms.tries - self.tries_used
+
+    @property
     def is_out_of_tries(self) -> bool:
-        return not self.is_done and self.tries_used >= self.about.terms.tries
+        return not self.is_done and self.tries_left <= 0
 
     @property
     def model(self) -> str | None:
         """The model for the present try, if that is not the member's own."""
-        terms = self.about.terms
-        return terms.escalate if self.tries_used == terms.tries - 1 else None
+        return self.about.terms.escalate if self.tries_left == 1 else None
 
     @property
     def usage(self) -> Usage:
@@ -104,6 +107,14 @@ class Attempt:
     @property
     def key(self) -> str | None:
         return self.item.about.key
+
+    @property
+    def predecessor(self) -> "Attempt | None":
+        """The nearest of those that it follows that got as far as having files."""
+        earlier = self.follows
+        while earlier and not earlier.base:
+            earlier = earlier.follows
+        return earlier
 
     @property
     def unapplied(self) -> tuple[str, ...]:

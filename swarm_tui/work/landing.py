@@ -16,7 +16,7 @@ from swarm_tui.records import Evidence
 from swarm_tui.work.candidates import Candidate, check, stack
 from swarm_tui.work.checks import Checks
 from swarm_tui.work.items import Attempt
-from swarm_tui.work.scheduler import Job, Scheduler
+from swarm_tui.work.scheduler import Job, Scheduler, side_by_side
 from swarm_tui.work.state import WorkState
 from swarm_tui.work.trunk import Trunk
 from swarm_tui.workspace.git import off_loop
@@ -70,19 +70,14 @@ class LandingQueue:
         passed: list[Candidate] = []
         while waiting:
             stacked = await self._stack(repository, waiting, passed)
-            runs = [asyncio.create_task(check(self._checks, candidate)) for candidate in stacked]
             failed, waiting = None, []
-            try:
+            async with side_by_side(check(self._checks, each) for each in stacked) as runs:
                 for position, candidate in enumerate(stacked):
                     if not await runs[position]:
                         failed = candidate
                         waiting = [above.attempt for above in stacked[position + 1 :]]
                         break
                     passed.append(candidate)
-            finally:
-                for run in runs:
-                    run.cancel()
-                await asyncio.gather(*runs, return_exceptions=True)
             if failed:
                 await self._blame(repository, failed)
         return passed

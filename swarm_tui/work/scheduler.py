@@ -6,10 +6,11 @@ starting, stopping, continuing and resuming are each an event and then the same 
 """
 
 import asyncio
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from swarm_tui import events as ev
 from swarm_tui.errors import SwarmError
@@ -29,6 +30,21 @@ class Job:
 
 
 Policy = Callable[[], Iterable[Job]]
+T = TypeVar("T")
+
+
+@asynccontextmanager
+async def side_by_side(
+    runs: Iterable[Coroutine[Any, Any, T]],
+) -> AsyncIterator[list[asyncio.Task[T]]]:
+    """For the parts of one job. None outlives the block, however it is left."""
+    tasks = [asyncio.create_task(run) for run in runs]
+    try:
+        yield tasks
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
 
 
 class Scheduler:

@@ -40,9 +40,7 @@ class Selection:
 
 
 def _authors(attempt: Attempt) -> list[str]:
-    earlier = attempt.follows
-    while earlier and not earlier.base:
-        earlier = earlier.follows
+    earlier = attempt.predecessor
     inherited = _authors(earlier) if earlier and earlier.is_taken_over and earlier.paths else []
     return [*inherited, attempt.member]
 

@@ -89,9 +89,7 @@ class WorkState:
         """The attempt that has this one's changes so far: itself, or one that it follows."""
         if attempt.base:
             return attempt
-        earlier = attempt.follows
-        while earlier and not earlier.base:
-            earlier = earlier.follows
+        earlier = attempt.predecessor
         return earlier if earlier and (earlier.copy or self.is_set_aside(earlier)) else None
 
     def spend(self, member: str, usage: Usage) -> None:

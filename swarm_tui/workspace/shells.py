@@ -31,6 +31,10 @@ _REMOUNTED = (
 )
 
 
+CANNOT_RUN = (126, 127)
+"""The shell's exit statuses for a program that is not executable, or not there."""
+
+
 @dataclass(frozen=True)
 class Command:
     text: str
