@@ -15,6 +15,7 @@ from swarm_tui.work import checks
 from tests.scripted import HANG, call
 from tests.support import at, cli, git, make_repository
 from tests.work.workers import bash, files_on, give_up, on_branch, result, verdicts, write
+from tests.workspace.sandboxes import without_sandbox
 
 TESTS = "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -m pytest -q -p no:cacheprovider"
 CODE = {"one.py": "VALUE = 0\n", "two.py": "VALUE = 2\n", ".gitignore": "__pycache__\n"}
@@ -227,3 +228,12 @@ async def test_rivals_at_a_test_mend_its_look_alikes_only_once_one_has_landed(se
     outcome = await fix({"test_all.py": suite}, best_of=2)
     assert (outcome.ok, set(outcome.done.values())) == (True, {"worker-2"})
     assert verdicts(outcome).count("landed") == 1
+
+
+async def test_with_no_sandbox_a_fix_gives_its_workers_no_leave(
+    server, fix, workspace, monkeypatch
+):
+    without_sandbox(monkeypatch)
+    server.plays(others=[[MEND_ONE, result()]])
+    outcome = await fix({}, tests="grep -q 1 one.py", tries=1)
+    assert (verdicts(outcome), on_branch(workspace, "one.py")) == (["check-failed"], CODE["one.py"])

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from swarm_tui.settings import schema
-from swarm_tui.swarm import verifying
+from swarm_tui.swarm import turns, verifying
 from swarm_tui.tools import shell
 from swarm_tui.workspace import approvals, sandbox, shells
 from swarm_tui.workspace.root import Copy, Root
@@ -46,7 +46,7 @@ def home_outside_tmp(monkeypatch):
 
 
 def without_sandbox(monkeypatch):
-    for module in (shell, sandbox, shells, approvals, verifying):
+    for module in (shell, sandbox, shells, approvals, turns, verifying):
         monkeypatch.setattr(module, "sandbox_problem", lambda: "bwrap is not installed")
 
 
