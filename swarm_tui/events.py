@@ -6,7 +6,7 @@ from typing import ClassVar, Literal, Protocol
 
 from msgspec import Struct, field
 
-from swarm_tui.messages import AssistantMessage, ToolCall, ToolResult, Usage
+from swarm_tui.messages import AssistantMessage, Image, ToolCall, ToolResult, Usage
 from swarm_tui.records import (
     AgentType,
     Ending,
@@ -22,6 +22,7 @@ from swarm_tui.records import (
     StoppedBy,
     SwarmPlan,
     TaskStatus,
+    Todo,
     Verdict,
     WorkItem,
 )
@@ -175,6 +176,7 @@ class Told(AgentEvent, frozen=True):
 
     text: str
     source: Literal["user", "task", "board", "mail", "engine", "quote", "command"]
+    images: tuple[Image, ...] = ()
 
 
 class Delivered(AgentEvent, frozen=True):
@@ -247,6 +249,12 @@ class ToolFinished(AgentEvent, frozen=True):
     name: str
     result: ToolResult
     diff: str = ""
+
+
+class TodosSet(AgentEvent, frozen=True):
+    """The agent's whole to-do list, which replaces its earlier one."""
+
+    todos: tuple[Todo, ...]
 
 
 class ContextCut(AgentEvent, frozen=True):

@@ -4,7 +4,10 @@ from typing import Any
 
 from msgspec import Struct
 
-from swarm_tui.text import dollars, short_number
+from swarm_tui.text import CHARS_PER_TOKEN, dollars, short_number
+
+IMAGE_TOKENS = 1600
+"""About what providers charge for an image of the largest size that we send."""
 
 
 class ToolCall(Struct, frozen=True, omit_defaults=True):
@@ -16,8 +19,15 @@ class ToolCall(Struct, frozen=True, omit_defaults=True):
     """What the provider wants sent back with this call."""
 
 
-class UserMessage(Struct, frozen=True, tag="user", tag_field="role"):
+class Image(Struct, frozen=True):
+    media_type: str
+    data: str
+    """In base64."""
+
+
+class UserMessage(Struct, frozen=True, omit_defaults=True, tag="user", tag_field="role"):
     text: str
+    images: tuple[Image, ...] = ()
 
 
 class AssistantMessage(Struct, frozen=True, omit_defaults=True, tag="assistant", tag_field="role"):
@@ -32,6 +42,7 @@ class ToolResult(Struct, frozen=True, omit_defaults=True, tag="tool", tag_field=
     call_id: str
     text: str
     is_error: bool = False
+    images: tuple[Image, ...] = ()
 
 
 Message = UserMessage | AssistantMessage | ToolResult
@@ -91,4 +102,4 @@ class Usage(Struct, frozen=True):
 def message_chars(message: Message) -> int:
     if isinstance(message, AssistantMessage):
         return len(message.text) + sum(len(c.name) + len(c.arguments) for c in message.tool_calls)
-    return len(message.text)
+    return len(message.text) + len(message.images) * IMAGE_TOKENS * CHARS_PER_TOKEN

@@ -44,6 +44,11 @@ class AgentType(Struct, frozen=True):
     lifetime: Literal["workflow", "task"] = "workflow"
 
 
+class Todo(Struct, frozen=True):
+    text: str
+    status: Literal["pending", "in_progress", "completed"] = "pending"
+
+
 class Post(Struct, frozen=True):
     id: str
     sender: str = field(name="from")

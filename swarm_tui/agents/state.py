@@ -10,7 +10,7 @@ from swarm_tui import events as ev
 from swarm_tui import wire_json
 from swarm_tui.messages import AssistantMessage, Message, ToolCall, ToolResult, Usage, UserMessage
 from swarm_tui.models.protocol import arguments_or_nothing
-from swarm_tui.records import ORCHESTRATOR, USER, AgentType, Ending
+from swarm_tui.records import ORCHESTRATOR, USER, AgentType, Ending, Todo
 from swarm_tui.text import clip_middle, one_line
 
 Status = Literal[
@@ -78,6 +78,7 @@ class AgentState:
     """How the last turn ended. None before the first, and during a turn."""
     problem: str = ""
     has_fatal_problem: bool = False
+    todos: tuple[Todo, ...] = ()
 
     history: list[ev.Event] = field(default_factory=list)
     """What a transcript shows. Unlike `messages`, it is never cut."""
@@ -159,8 +160,10 @@ class AgentState:
             case ev.Paused():
                 self.set_status("paused", event.at)
             case ev.Delivered():
-                self.messages += [UserMessage(told.text) for told in self.queued]
+                self.messages += [UserMessage(told.text, told.images) for told in self.queued]
                 self.queued = []
+            case ev.TodosSet():
+                self.todos = event.todos
             case ev.ToolStarted(call=call):
                 self.running_calls[call.id] = (call_title(call), "")
             case ev.ToolProgressed():

@@ -8,6 +8,7 @@ from typing import Any, TypeVar, get_type_hints
 import msgspec
 
 from swarm_tui.errors import Refusal
+from swarm_tui.messages import Image
 from swarm_tui.models.protocol import ToolSpec
 from swarm_tui.workspace.permissions import Action
 from swarm_tui.workspace.root import Root
@@ -36,6 +37,7 @@ class ToolOutput:
     is_error: bool = False
     made_progress: bool = False
     """The job moved on, as when a file changed. Reading is not progress."""
+    images: tuple[Image, ...] = ()
 
 
 @dataclass(frozen=True)
