@@ -20,7 +20,7 @@ from swarm_tui.files import PROJECT_FOLDER, make_private_folder, replace_file
 from swarm_tui.text import one_line
 from swarm_tui.workspace.store import all_stores, is_settled, store_of
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 FILE_NAME = "journal.jsonl"
 _WORKSPACE = "workspace"
 EVENT: msgspec.json.Decoder[ev.Event] = msgspec.json.Decoder(Union[*ev.all_event_types()])

@@ -1,4 +1,6 @@
-"""Bringing a session of journal format 1 up to format 2. All functions block.
+"""Bringing a session of an earlier journal format up to today's. All functions block.
+
+Format 3 only added events and fields, so a journal of format 2 needs nothing but the new number.
 
 Format 1 kept a copy for each member in the workspace, and knew no attempts. Each copy's changes
 become commits in the session's repository: finished work lands on the trunk, and the rest is set
@@ -35,7 +37,7 @@ from swarm_tui.workspace.store import store_of, throw_away
 
 
 def migrate(journal: Journal, workspace: Path) -> list[str]:
-    """Returns notes for the user. With a journal of format 2, it only finishes tidying up."""
+    """Returns notes for the user. With a journal of today's format, it only finishes tidying up."""
     old_copies = workspace / PROJECT_FOLDER / "worktrees" / journal.session
     if old_copies.resolve() != old_copies:
         raise SwarmError(f"{old_copies} leads through a link, so it is not used.")
@@ -46,6 +48,8 @@ def migrate(journal: Journal, workspace: Path) -> list[str]:
             if manifests := sorted(old_copies.glob("*/manifest.json")):
                 notes = migration.take_in([manifest.parent for manifest in manifests], workspace)
             journal.rewrite(migration.events)
+        elif journal.version() == 2:
+            journal.rewrite(journal.events())
         throw_away(old_copies)
     except OSError as error:
         raise SwarmError(f"The session {journal.session} could not be upgraded: {error}.") from None

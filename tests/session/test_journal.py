@@ -98,13 +98,24 @@ async def test_a_recorded_session_of_format_1_opens_whole(server, resume, worksp
     assert len((await resume()).posts) == 3
 
 
+async def test_a_recorded_session_of_format_2_opens_whole(server, resume, workspace):
+    shutil.copytree(FIXTURES / "session-v2", workspace / ".swarm-tui/sessions/recorded")
+    recorded = list(journal_of(workspace).events())
+    numbered_files(workspace, 3)
+    server.script = diligent
+    assert list((await resume()).done) == ["f0.py", "f1.py", "f2.py"]
+    assert {seen.key for seen in server.requests} == {"f2.py"}
+    assert journal_of(workspace).version() == 3
+    assert list(journal_of(workspace).events())[: len(recorded)] == recorded
+
+
 async def test_a_newer_journal_is_refused_and_left_alone(run, resume, workspace):
     await run("go")
     path = journal_of(workspace).path
     good = path.read_bytes()
-    assert json.loads(good.splitlines()[0])["version"] == 2
-    path.write_bytes(newer := good.replace(b'"version":2', b'"version":3', 1) + b"torn")
-    with pytest.raises(UsageError, match="version 3"):
+    assert json.loads(good.splitlines()[0])["version"] == 3
+    path.write_bytes(newer := good.replace(b'"version":3', b'"version":4', 1) + b"torn")
+    with pytest.raises(UsageError, match="version 4"):
         await resume()
     assert path.read_bytes() == newer
 

@@ -67,7 +67,7 @@ def test_a_teams_unapplied_copies_come_through_whole_even_if_the_upgrade_is_kill
         "out.csv"
     ]
     assert not list(workspace.glob(".swarm-tui/worktrees/*/*"))
-    assert Journal.find(workspace, None).version() == 2
+    assert Journal.find(workspace, None).version() == 3
     assert set(chat.splitlines()) <= set(cli(workspace, "export").stdout.splitlines())
 
 
