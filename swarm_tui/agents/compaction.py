@@ -1,13 +1,16 @@
 """Making room in a conversation that is near its model's window."""
 
+import re
 from collections.abc import Sequence
+from itertools import count, takewhile
 
 from swarm_tui import events as ev
 from swarm_tui.agents.role import Role
 from swarm_tui.agents.state import AgentState
+from swarm_tui.errors import SwarmError
 from swarm_tui.messages import AssistantMessage, Message, ToolResult, UserMessage, message_chars
 from swarm_tui.models.protocol import Model, ModelError, Request, Watcher
-from swarm_tui.text import CHARS_PER_TOKEN, clip_middle
+from swarm_tui.text import CHARS_PER_TOKEN, clip_middle, one_line
 
 FULL = 0.8
 WORTH_FREEING = 0.15
@@ -16,8 +19,19 @@ SMALLEST_CLIP = 400
 _SYSTEM = (
     "You write the notes from which an agent will carry on after its conversation is deleted. "
     "Keep the user's requests and constraints, decisions, findings with their file names, what "
-    "has been changed, and what remains to do. Leave out everything else."
+    "has been changed, and what remains to do. Say which requests are finished. Leave out "
+    "everything else."
 )
+_DECLINING = re.compile(
+    r"\W*(sorry\b|I\W?a?m (sorry|unable|not able)|I (can\W?t|cannot|won\W?t|apologi[sz]e))",
+    re.IGNORECASE,
+)
+LONGEST_DECLINING = 400
+"""Longer notes that begin like an apology have more to say than that."""
+
+
+class NoSummary(SwarmError):
+    """The model wrote no notes that could take the conversation's place."""
 
 
 def conversation_chars(messages: Sequence[Message]) -> int:
@@ -26,16 +40,22 @@ def conversation_chars(messages: Sequence[Message]) -> int:
 
 def is_nearly_full(agent: AgentState, role: Role, window: int) -> bool:
     # With a large fixed part, compacting the little that can go would be paid for at every step.
-    if (
-        conversation_chars(agent.messages[role.pinned_messages :])
-        < window * CHARS_PER_TOKEN * WORTH_FREEING
-    ):
+    fixed = [agent.messages[at] for at in _fixed_positions(agent, role)]
+    can_go = conversation_chars(agent.messages) - conversation_chars(fixed)
+    if can_go < window * CHARS_PER_TOKEN * WORTH_FREEING:
         return False
     uncounted = agent.messages
     if agent.context_tokens:
         uncounted = agent.messages[_last_reply(agent.messages) + 1 :]
     tokens = agent.context_tokens + conversation_chars(uncounted) // CHARS_PER_TOKEN
     return tokens > window * FULL
+
+
+def _fixed_positions(agent: AgentState, role: Role) -> list[int]:
+    """What stays word for word: the role's opening, and the request that is being worked on."""
+    leading = agent.messages[: role.pinned_messages]
+    opening = takewhile(lambda at: isinstance(leading[at], UserMessage), range(len(leading)))
+    return sorted({*opening, *agent.current_request})
 
 
 def _last_reply(messages: Sequence[Message]) -> int:
@@ -52,15 +72,18 @@ async def compact(
     *,
     is_forced: bool,
 ) -> ev.ContextCut:
-    """A cut to about half of `room_chars`: the opening, notes on the middle, and the latest part.
+    """A cut to about half of `room_chars`: the fixed messages, notes on the rest, and the latest part.
 
     What the agent was told is clipped only when the server has refused it and nothing else can go.
+    Raises `NoSummary` sooner than cut anything that no notes would stand for.
     """
     messages = agent.messages
-    head = min(role.pinned_messages, len(messages))
-    head = next((at for at in range(head) if not isinstance(messages[at], UserMessage)), head)
-    tail = _tail_start(messages, head, min(room_chars // 4, MAX_TAIL_CHARS))
-    keep = (*range(head), *range(tail, len(messages)))
+    fixed = _fixed_positions(agent, role)
+    first_free = next(at for at in count() if at not in fixed)
+    tail = _tail_start(messages, first_free, min(room_chars // 4, MAX_TAIL_CHARS))
+    before_notes = [at for at in fixed if at < tail]
+    keep = (*before_notes, *range(tail, len(messages)))
+    head = len(before_notes)
     summary = ""
     if tail > head:
         notes = await _summarise(agent.id, messages[:tail], model, watcher, room_chars)
@@ -105,11 +128,19 @@ async def _summarise(
         record = clip_middle("\n\n".join(clip_middle(e, longest) for e in entries), max(room, 200))
         asked = UserMessage(f"{record}\n\nSummarize the conversation above as those notes.")
         try:
-            return (await model.complete(Request(agent, _SYSTEM, [asked]), watcher)).message.text
+            reply = await model.complete(Request(agent, _SYSTEM, [asked]), watcher)
         except ModelError as error:
-            if error.fault != "overflow":
+            if error.fault in ("transient", "rate-limit", "fatal"):
                 raise
-    return "(It was too long to summarise.)"
+            cause = str(error)
+            continue
+        notes = reply.message.text.strip()
+        if notes and not (len(notes) < LONGEST_DECLINING and _DECLINING.match(notes)):
+            return notes
+        cause = f"It answered: {one_line(notes)}" if notes else "Its answer was empty."
+    raise NoSummary(
+        f"The model wrote no summary of {agent}'s conversation, which is kept whole. {cause}"
+    )
 
 
 def _as_text(message: Message) -> str:

@@ -12,8 +12,8 @@ class Role:
 
     system_note = ""
     shared_messages = 0
-    pinned_messages = 1
-    """Leading messages that compaction leaves alone."""
+    pinned_messages = 0
+    """Leading messages that compaction leaves alone, beside the agent's current request."""
     guide: Callable[[], Guide] | None = None
 
     async def tools(self) -> Sequence[Tool]:

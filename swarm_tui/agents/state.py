@@ -70,6 +70,9 @@ class AgentState:
     label: str
 
     messages: list[Message] = field(default_factory=list)
+    current_request: list[int] = field(default_factory=list)
+    """Where in `messages` its latest task stands, with all that the user has added to that."""
+    has_answered_request: bool = False
     queued: list[ev.Told] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)
     context_tokens: int = 0
@@ -104,6 +107,7 @@ class AgentState:
 
     def retire(self) -> None:
         self.messages, self.history, self.last_text, self.is_retired = [], [], "", True
+        self.current_request = []
 
     def elapsed(self, now: float) -> float:
         return self.worked_seconds + (now - self.marks[-1][0] if self.status in BUSY else 0)
@@ -160,8 +164,7 @@ class AgentState:
             case ev.Paused():
                 self.set_status("paused", event.at)
             case ev.Delivered():
-                self.messages += [UserMessage(told.text, told.images) for told in self.queued]
-                self.queued = []
+                self._deliver()
             case ev.TodosSet():
                 self.todos = event.todos
             case ev.ToolStarted(call=call):
@@ -195,17 +198,31 @@ class AgentState:
             case ev.TurnEnded():
                 self.live, self.ending, self.problem = [], event.ending, event.problem
                 self.has_fatal_problem = event.is_fatal
+                self.has_answered_request |= event.ending == "done"
                 # A stop or a handoff may have settled the status before the turn could end.
                 if self.status in BUSY:
                     self.set_status(_STATUS_AFTER[event.ending], event.at)
+
+    def _deliver(self) -> None:
+        for told in self.queued:
+            if told.source in ("user", "task"):
+                if self.has_answered_request:
+                    self.current_request, self.has_answered_request = [], False
+                self.current_request.append(len(self.messages))
+            self.messages.append(UserMessage(told.text, told.images))
+        self.queued = []
 
     def _cut(self, cut: ev.ContextCut) -> None:
         kept = [self.messages[position] for position in cut.keep]
         if limit := cut.clip:
             spared = () if cut.clips_prompts else UserMessage
             kept = [m if isinstance(m, spared) else _clipped(m, limit) for m in kept]
+        old_positions: list[int | None] = [*cut.keep]
         if cut.summary:
             kept.insert(cut.head, UserMessage(cut.summary))
+            old_positions.insert(cut.head, None)
+        asked = set(self.current_request)
+        self.current_request = [new for new, old in enumerate(old_positions) if old in asked]
         self.messages, self.context_tokens, self.live = kept, 0, []
         if cut.summary or cut.clip:
             self.seen_files.clear()
