@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Literal, NamedTuple
 
 
 class SwarmError(Exception):
@@ -18,6 +19,14 @@ class UsageError(SwarmError):
 
 class Refusal(SwarmError):
     """A tool call that was not carried out. It goes back to the model, and the turn goes on."""
+
+
+class Diagnosis(NamedTuple):
+    """One line of `swarm-tui doctor`."""
+
+    grade: Literal["ok", "note", "FAIL"]
+    subject: str
+    text: str
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

@@ -1,7 +1,7 @@
 """Turning outside text and numbers into something safe and short to show."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from itertools import islice
 
 _ESCAPE_SEQUENCE = r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]{0,2048}(?:\x07|\x1b\\)"
@@ -11,6 +11,17 @@ _HIDDEN = re.compile(_CONTROL)
 
 CHARS_PER_TOKEN = 4
 KEY_MASK = "[key removed]"
+SHORTEST_SECRET = 8
+"""Shorter keys are placeholders such as `x`, and masking them would garble ordinary text."""
+_PLACEHOLDERS = (
+    "lm-studio",
+    "lmstudio",
+    "not-needed",
+    "sk-no-key-required",
+    "no-key-required",
+    "placeholder",
+    "anything",
+)
 
 
 def printable(text: str) -> str:
@@ -26,6 +37,18 @@ def revealed(text: str) -> str:
 def escaped_json(line: str) -> str:
     """The same JSON, with the controls that it may leave raw written as escapes."""
     return _HIDDEN.sub(lambda match: f"\\u{ord(match[0]):04x}", line)
+
+
+def secrets_among(keys: Iterable[str]) -> list[str]:
+    """The API keys that are worth masking, longest first, since one may hold another."""
+    real = (key for key in keys if len(key) >= SHORTEST_SECRET and key.lower() not in _PLACEHOLDERS)
+    return sorted(real, key=len, reverse=True)
+
+
+def masked(text: str, secrets: Iterable[str]) -> str:
+    for secret in secrets:
+        text = text.replace(secret, KEY_MASK)
+    return text
 
 
 def one_line(text: str, limit: int = 200) -> str:

@@ -1,5 +1,6 @@
 """`swarm-tui doctor`: each piece that the program needs, and the remedy if it is missing."""
 
+import asyncio
 import locale
 import os
 import shutil
@@ -14,26 +15,40 @@ from urllib.request import getproxies
 
 from swarm_tui.agents.roster import Roster
 from swarm_tui.cli.headless import print_json
+from swarm_tui.cli.live_trial import try_model
 from swarm_tui.errors import SwarmError
 from swarm_tui.models.local.fetch import stored_path
-from swarm_tui.models.names import LOCAL, Embedded, Remote, locate
+from swarm_tui.models.names import LOCAL, Embedded, Remote, api_keys, locate
 from swarm_tui.settings import Settings
 from swarm_tui.settings.load import load_settings
-from swarm_tui.text import one_line
+from swarm_tui.text import masked, one_line, secrets_among
 from swarm_tui.workspace.listing import ripgrep_path
 from swarm_tui.workspace.sandbox import sandbox_problem
 
 Finding = tuple[Literal["ok", "note", "FAIL"], str, str]
 
 
-def examine(workspace: Path, flags: Mapping[str, Any], *, as_json: bool) -> int:
-    findings = [*_configuration(workspace, flags), *_programs(), _terminal()]
-    for grade, subject, text in findings:
+def examine(workspace: Path, flags: Mapping[str, Any], *, is_live: bool, as_json: bool) -> int:
+    failed = set()
+    secrets: list[str] = []
+
+    def show(line: Finding) -> None:
+        grade, subject, text = line
+        text = masked(text, secrets)
+        if grade == "FAIL":
+            failed.add(subject)
         if as_json:
             print_json({"type": "check", "subject": subject, "grade": grade.lower(), "text": text})
         else:
-            print(f"{grade:<5} {subject:<9} {one_line(text, 600)}")
-    return int(any(grade == "FAIL" for grade, _, _ in findings))
+            print(f"{grade:<5} {subject:<9} {one_line(text, 600)}", flush=True)
+
+    for line in (*_configuration(workspace, flags), *_programs(), _terminal()):
+        show(line)
+    if is_live and not failed & {"settings", "model"}:
+        settings = load_settings(workspace, flags).settings
+        secrets += secrets_among(api_keys(settings))
+        asyncio.run(try_model(settings, show))
+    return int(bool(failed))
 
 
 def _configuration(workspace: Path, flags: Mapping[str, Any]) -> Iterator[Finding]:

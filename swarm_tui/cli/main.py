@@ -356,12 +356,19 @@ def trust(yes: Annotated[bool, Option("--yes", help="Do not ask.")] = False) -> 
 
 @app.command()
 def doctor(
-    context: typer.Context, model: Model = None, base_url: BaseUrl = None, json: Json = False
+    context: typer.Context,
+    live: Annotated[
+        bool, Option("--live", help="Also try the model with three requests, for a few cents.")
+    ] = False,
+    model: Model = None,
+    base_url: BaseUrl = None,
+    guided: Guided = False,
+    json: Json = False,
 ) -> None:
     """Check the model, the sandbox, git and the terminal."""
     from swarm_tui.cli.doctor import examine
 
-    raise typer.Exit(examine(Path.cwd(), _settings(context), as_json=json))
+    raise typer.Exit(examine(Path.cwd(), _settings(context), is_live=live, as_json=json))
 
 
 def _fail(message: str, status: int) -> int:

@@ -13,34 +13,16 @@ from swarm_tui import wire_json
 from swarm_tui.files import make_private_folder
 from swarm_tui.session.journal import EVENT, Journal
 from swarm_tui.session.state import SessionState
-from swarm_tui.text import KEY_MASK
+from swarm_tui.text import masked, secrets_among
 
 Listener = Callable[[ev.Event], None]
-SHORTEST_SECRET = 8
-"""Shorter keys are placeholders such as `x`, and masking them would garble ordinary text."""
 RETRY_SECONDS = 1
 SYNC_SECONDS = 2
-_PLACEHOLDERS = (
-    "lm-studio",
-    "lmstudio",
-    "not-needed",
-    "sk-no-key-required",
-    "no-key-required",
-    "placeholder",
-    "anything",
-)
 
 
 class EventLog:
     def __init__(self, state: SessionState, journal: Journal, keys: Iterable[str]) -> None:
-        self.secrets = sorted(
-            (
-                key
-                for key in keys
-                if len(key) >= SHORTEST_SECRET and key.lower() not in _PLACEHOLDERS
-            ),
-            key=len,
-        )[::-1]
+        self.secrets = secrets_among(keys)
         self.emitted = 0
         self.listeners: list[Listener] = []
         self.failure: str | None = None
@@ -88,9 +70,7 @@ class EventLog:
         return self.mask(value) if isinstance(value, str) else value
 
     def mask(self, text: str) -> str:
-        for secret in self.secrets:
-            text = text.replace(secret, KEY_MASK)
-        return text
+        return masked(text, self.secrets)
 
     def describe_fault(self, error: BaseException) -> str:
         path = user_state_path("swarm-tui") / "errors.log"
