@@ -65,6 +65,8 @@ def export(session: str, output: Path | None, format_name: str | None) -> None:
 
 def trust_workspace(*, without_asking: bool) -> None:
     loaded = load_settings(Path.cwd())
+    for problem in loaded.mcp_files.problems:
+        print(one_line(problem, 1000), file=sys.stderr)
     if not loaded.untrusted:
         print("This workspace's config asks for nothing that needs trust.")
         return

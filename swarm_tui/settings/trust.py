@@ -1,4 +1,4 @@
-"""Which of a workspace's own settings and agent files count only once the user has trusted them."""
+"""Which of a workspace's settings, agent files and MCP servers count only once the user has trusted them."""
 
 import json
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from swarm_tui.settings.agent_file import AgentFile, AgentFolders, names_in
+from swarm_tui.settings.mcp_files import FoundServer
 from swarm_tui.settings.schema import MODES, Settings
 from swarm_tui.settings.user_state import recall, remember
 
@@ -24,6 +25,8 @@ _ALWAYS_RISKY = (
 _CAPS = ("budget", "limits")
 AGENT_FILES = "agent_files"
 """Among the values that need trust, this one is no setting but a list of `UntrustedFile`."""
+MCP_FILES = "mcp_files"
+"""Nor is this one: it is a list of the `FoundServer`s of `.mcp.json` files."""
 
 
 @dataclass(frozen=True)
@@ -117,12 +120,23 @@ def is_trusted(workspace: Path, risky: Values) -> bool:
     return bool(recall("trust", workspace) == _fingerprint(risky))
 
 
+def is_trusted_server(found: FoundServer) -> bool:
+    """Each entry is trusted by itself, for the folder of its file and so for all below it."""
+    trusted = recall(MCP_FILES, found.file.parent) or {}
+    return bool(trusted.get(found.name) == _fingerprint(found.written))
+
+
 def trust(workspace: Path, risky: Values) -> None:
     """Trusts what `Loaded.untrusted` holds. Settings and files that it leaves out keep their trust."""
-    settings = {name: value for name, value in risky.items() if name != AGENT_FILES}
+    settings = {
+        name: value for name, value in risky.items() if name not in (AGENT_FILES, MCP_FILES)
+    }
     if settings:
         remember("trust", workspace, _fingerprint(settings))
     files = {found.file.source: found.fingerprint for found in risky.get(AGENT_FILES, ())}
     if files:
         earlier = recall(AGENT_FILES, workspace) or {}
         remember(AGENT_FILES, workspace, earlier | files)
+    for found in risky.get(MCP_FILES, ()):
+        earlier = recall(MCP_FILES, found.file.parent) or {}
+        remember(MCP_FILES, found.file.parent, earlier | {found.name: _fingerprint(found.written)})

@@ -11,9 +11,14 @@ from swarm_tui.errors import SwarmError
 from swarm_tui.files import make_private_folder, replace_file
 
 
+def state_folder(kind: str) -> Path:
+    """No sandboxed command can see into it."""
+    return user_state_path("swarm-tui") / kind
+
+
 def _path(kind: str, subject: Path) -> Path:
     name = sha256(bytes(subject.resolve())).hexdigest()[:32]
-    return user_state_path("swarm-tui") / kind / f"{name}.json"
+    return state_folder(kind) / f"{name}.json"
 
 
 def recall(kind: str, subject: Path) -> Any:
