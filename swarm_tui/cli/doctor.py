@@ -22,6 +22,7 @@ from swarm_tui.models.names import LOCAL, Embedded, Remote, api_keys, locate
 from swarm_tui.settings import Settings
 from swarm_tui.settings.load import load_settings
 from swarm_tui.text import masked, one_line, secrets_among
+from swarm_tui.tools.mcp_checkup import mcp_findings
 from swarm_tui.workspace.listing import ripgrep_path
 from swarm_tui.workspace.sandbox import sandbox_problem
 
@@ -65,6 +66,7 @@ def _configuration(workspace: Path, flags: Mapping[str, Any]) -> Iterator[Findin
         )
     else:
         yield "ok", "settings", f"The mode is {loaded.settings.mode}."
+    yield from mcp_findings(loaded, workspace)
     yield _model(loaded.settings)
     for problem in Roster(workspace, loaded.settings).problems:
         yield "note", "agents", problem

@@ -355,6 +355,22 @@ def trust(yes: Annotated[bool, Option("--yes", help="Do not ask.")] = False) -> 
 
 
 @app.command()
+def login(server: Annotated[str, Argument(help="The MCP server's name.")]) -> None:
+    """Sign in to an MCP server that uses OAuth."""
+    from swarm_tui.cli.signing_in import log_in
+
+    log_in(server)
+
+
+@app.command()
+def logout(server: Annotated[str, Argument(help="The MCP server's name.")]) -> None:
+    """Sign out of an MCP server, and delete its tokens."""
+    from swarm_tui.cli.signing_in import log_out
+
+    log_out(server)
+
+
+@app.command()
 def doctor(
     context: typer.Context,
     live: Annotated[

@@ -82,6 +82,9 @@ class View(Protocol):
 
     def copy_last(self) -> None: ...
 
+    def offer_link(self, url: str, text: str) -> None:
+        """Show both at once, for a command that goes on to wait, and copy the link."""
+
     def set_theme(self, name: str) -> None: ...
 
     def question_in_view(self) -> int | None:

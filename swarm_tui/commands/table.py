@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
-from swarm_tui.commands import looking, reviewing, setup, work
+from swarm_tui.commands import looking, reviewing, setup, signing_in, work
 from swarm_tui.commands.context import Context, first_word
 from swarm_tui.commands.listings import Listing
 from swarm_tui.commands.swarm_flags import FLAGS
@@ -118,6 +118,8 @@ _TABLE = (
     Command("copy", "", "Copy the last answer", looking.copy),
     Command("theme", "[dark|light]", "Change the colours", setup.theme, setup.THEMES),
     Command("trust", "", "Review and trust this workspace's config", setup.trust),
+    Command("login", "[server]", "Sign in to an MCP server", signing_in.login),
+    Command("logout", "[server]", "Sign out of an MCP server", signing_in.logout),
     Command("sessions", "[id]", "Open another session", setup.sessions),
     Command("new", "", "Start a new session", setup.new),
     Command("export", "[file]", "Write the session as Markdown, JSON or SARIF", looking.export),

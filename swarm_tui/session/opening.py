@@ -53,6 +53,7 @@ def open_session(workspace: Path, flags: Mapping[str, Any], resume: str | None) 
     loaded = load_settings(workspace, given)
     roster = Roster(workspace, loaded.settings)
     warnings, instructions = list(roster.problems), ""
+    warnings += loaded.mcp_files.problems
     if loaded.settings.mode == "unsafe" and resume is not None and not flags.get("mode"):
         warnings.append("This session goes on in unsafe mode. --mode changes that.")
     try:

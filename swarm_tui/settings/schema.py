@@ -2,8 +2,10 @@
 
 from typing import Annotated, Literal, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SecretStr
 from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
+
+from swarm_tui.settings.mcp_entry import McpServer as McpServer
 
 Mode = Literal["spec-draft", "ask", "auto", "unsafe"]
 MODES: tuple[Mode, ...] = get_args(Mode)
@@ -75,28 +77,6 @@ class Sandbox(Section):
     """Megabytes that one agent may keep in its `/tmp`, home and dependency folders."""
     overlays: bool = True
     """Lend dependency folders and caches through overlays, where the system has them."""
-
-
-class McpServer(Section):
-    # Entries are often pasted from other programs' config, with keys of their own.
-    model_config = ConfigDict(extra="ignore")
-
-    command: str | None = None
-    """The program to start, for a stdio server."""
-    args: list[str] = Field(default_factory=list)
-    """Its arguments."""
-    env: dict[str, str] = Field(default_factory=dict)
-    """Its environment. `${NAME}` is taken from yours."""
-    url: str | None = None
-    """The address of a Streamable HTTP server."""
-    headers: dict[str, str] = Field(default_factory=dict)
-    """Headers to send there. `${NAME}` is taken from your environment."""
-
-    @model_validator(mode="after")
-    def _one_transport(self) -> "McpServer":
-        if bool(self.command) == bool(self.url):
-            raise ValueError("give either command or url")
-        return self
 
 
 class Settings(BaseSettings):

@@ -208,6 +208,11 @@ class SessionView:
                 return self.say(f"Copied: {one_line(text, 60)}")
         raise UsageError("There is no answer to copy yet.")
 
+    def offer_link(self, url: str, text: str) -> None:
+        self.screen.app.copy_to_clipboard(printable(url))
+        self.say(f"{text}\n{url}")
+        self.frames.now()
+
     def set_theme(self, name: str) -> None:
         self.screen.app.theme = f"swarm-{name}"
 

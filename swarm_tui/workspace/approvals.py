@@ -107,8 +107,7 @@ class Approvals:
         is_in_own_copy = agent != ORCHESTRATOR and action.kind in ("edit", "command")
         if is_in_own_copy and self._may_writers_work:
             return True
-        tool = action.tool.lower()
-        return any(tool == name or tool.startswith(f"{name}__") for name in self._allowed)
+        return not self._allowed.isdisjoint((action.tool.lower(), *action.also_called))
 
     async def ask(self, agent: str | None, kind: str, title: str, detail: str) -> Answer:
         """Cancelling this withdraws the question."""

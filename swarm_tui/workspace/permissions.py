@@ -24,6 +24,8 @@ class Action:
     """The diff, command or arguments."""
     lacks_sandbox: bool = False
     """It is a plan with commands, and this machine has no sandbox to run them in."""
+    also_called: tuple[str, ...] = ()
+    """Other names by which `--allow` grants it, in lower case, such as its MCP server's."""
 
     @property
     def is_unconfined(self) -> bool:
