@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from itertools import islice
 
 from swarm_tui.commands.swarm_flags import FLAGS
-from swarm_tui.commands.table import AGENT, CHANGE, COMMANDS, MEMBER
+from swarm_tui.commands.table import AGENT, CHANGE, COMMANDS, MEMBER, saved_commands
 from swarm_tui.session.session import Session
+from swarm_tui.text import one_line
 
 MAX_SUGGESTIONS = 50
 
@@ -53,6 +54,10 @@ def complete(text: str, session: Session, files: FileIndex) -> Completion:
     found: Iterable[Suggestion] = ()
     if not words:
         everything = [Suggestion(f"/{c.name}", c.summary) for c in COMMANDS.values()]
+        everything += [
+            Suggestion(f"/{name}", one_line(f"{prompt.argument_hint} {prompt.description}", 120))
+            for name, prompt in saved_commands(session).items()
+        ]
         found = sorted(_starting(typed, everything), key=lambda s: s.text != typed)
     elif typed.startswith("@") and command == "/post":
         found = _starting(typed, (Suggestion(f"@{m.text}") for m in _expand([MEMBER], session)))

@@ -7,8 +7,11 @@ from swarm_tui.commands import looking, reviewing, setup, signing_in, work
 from swarm_tui.commands.context import Context, first_word
 from swarm_tui.commands.listings import Listing
 from swarm_tui.commands.swarm_flags import FLAGS
+from swarm_tui.conventions.saved_prompts import SavedPrompt
 from swarm_tui.errors import UsageError, did_you_mean
+from swarm_tui.session.session import Session
 from swarm_tui.settings import MODES
+from swarm_tui.text import one_line
 
 MEMBER, AGENT, CHANGE = "<member>", "<agent type>", "<what has changes>"
 _SWITCH = ("on", "off")
@@ -33,9 +36,14 @@ class Command:
 async def _help(context: Context, argument: str) -> None:
     commands = [(f"/{c.name} {c.usage}".strip(), c.summary) for c in COMMANDS.values()]
     flags = [(f"--{name} {flag.value}".strip(), flag.help) for name, flag in FLAGS.items()]
+    saved = [
+        (f"/{name} {prompt.argument_hint}".strip(), one_line(prompt.description, 120))
+        for name, prompt in saved_commands(context.session).items()
+    ]
     context.view.show_page(
         "Help",
         Listing("Commands", ("command", "does"), commands),
+        *([Listing("Your commands and skills", ("command", "does"), saved)] if saved else []),
         Listing("Flags of /swarm", ("flag", "means"), flags),
         context.view.key_listing(),
     )
@@ -129,6 +137,11 @@ _TABLE = (
 COMMANDS = {command.name: command for command in _TABLE}
 
 
+def saved_commands(session: Session) -> dict[str, SavedPrompt]:
+    """Return the user's and the project's commands, each under a name that is not one of ours."""
+    return session.commands.by_name(taken=COMMANDS)
+
+
 async def run_line(context: Context, line: str) -> None:
     if line.lstrip().startswith("!"):
         context.view.close_page()
@@ -138,11 +151,20 @@ async def run_line(context: Context, line: str) -> None:
     if not word.startswith("/") or "/" in word[1:]:
         return await _speak(context, line.strip())
     if (command := COMMANDS.get(word[1:].lower())) is None:
-        hint = did_you_mean(word, (f"/{name}" for name in COMMANDS))
-        raise UsageError(f"There is no command {word}.{hint or ' /help lists them.'}")
+        return await _run_saved(context, word, line.strip())
     if argument and not command.usage:
         raise UsageError(f"/{command.name} takes no argument.")
     return await command.run(context, argument)
+
+
+async def _run_saved(context: Context, word: str, line: str) -> None:
+    session, member = context.session, context.view.opened_member
+    if session.commands.find_or_explain(word[1:]) is None:
+        hint = did_you_mean(word, (f"/{name}" for name in (*COMMANDS, *saved_commands(session))))
+        raise UsageError(f"There is no command {word}.{hint or ' /help lists them.'}")
+    if member is None:
+        await setup.ensure_model(context)
+    await session.request(line, member)
 
 
 async def _speak(context: Context, text: str) -> None:
