@@ -110,3 +110,11 @@ async def test_the_user_is_shown_the_commands_first(server, open_session, worksp
         session.answer(question.id, answer)
     await idle(session)
     assert (workspace / "ran").exists() == bool(server.requests) == (answer == "once")
+
+
+async def test_a_clones_command_cannot_attach_an_image_from_outside(server, run, workspace):
+    pixel = bytes.fromhex("47494638396101000100800000000000ffffff2c00000000010001000002024401003b")
+    write_files(workspace, {"../scan.gif": pixel, ".claude/commands/c.md": "See @../scan.gif"})
+    await run("/c")
+    assert "image_url" not in str(server.requests[0].messages)
+    assert "leads outside the repository" in server.requests[0].last
