@@ -31,6 +31,7 @@ def user_config(tmp_path_factory, monkeypatch, closed_port):
             monkeypatch.delenv(name)
     monkeypatch.setenv("XDG_CONFIG_HOME", str(home / "config"))
     monkeypatch.setenv("XDG_STATE_HOME", str(home / "state"))
+    monkeypatch.setenv("SWARM_TUI_CONVENTIONS_HOME", str(home))
     monkeypatch.setenv("OLLAMA_HOST", f"127.0.0.1:{closed_port}")
     folder = home / "config/swarm-tui"
     folder.mkdir(parents=True)

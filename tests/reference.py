@@ -10,11 +10,11 @@ from pydantic import BaseModel
 from pydantic.alias_generators import to_camel
 
 from swarm_tui import events, files
-from swarm_tui.agents import instructions
 from swarm_tui.agents.roster import Roster
 from swarm_tui.cli.main import app
 from swarm_tui.commands.swarm_flags import FLAGS
 from swarm_tui.commands.table import COMMANDS
+from swarm_tui.conventions import instructions
 from swarm_tui.models.dialect import MAX_REPLY_CHARS
 from swarm_tui.models.names import PROVIDERS
 from swarm_tui.session.swarms import MAX_PROMPT_CHARS
@@ -111,7 +111,7 @@ def limits():
         "characters of results in one collect": results.MAX_RESULT_CHARS,
         "schedules": schedules.MAX_JOBS,
         "bytes in a config, agent or key file": files.MAX_USER_FILE_BYTES,
-        "characters in `AGENTS.md`": instructions.MAX_CHARS,
+        "characters in `AGENTS.md` and the other instruction files together": instructions.MAX_CHARS,
         "bytes in a file to `read`": read.MAX_FILE_BYTES,
         "bytes in a file to `edit`": edit.MAX_EDIT_BYTES,
         "characters from one `read`, `grep` or MCP call": protocol.MAX_OUTPUT_CHARS,

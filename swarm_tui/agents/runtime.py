@@ -5,9 +5,10 @@ from pathlib import Path
 
 from swarm_tui import events as ev
 from swarm_tui.agents.budget import Budget
-from swarm_tui.agents.roster import Roster
+from swarm_tui.agents.roster import Roster, can_load_skills
 from swarm_tui.agents.state import Agents
 from swarm_tui.agents.streaming import DeltaBatcher
+from swarm_tui.conventions.found import NoteAfter
 from swarm_tui.errors import UsageError
 from swarm_tui.models.pool import ModelPool
 from swarm_tui.records import ORCHESTRATOR, AgentType
@@ -29,6 +30,8 @@ class Runtime:
     agents: Agents
     roster: Roster
     instructions: str
+    further_instructions: NoteAfter
+    skill_tools: list[Tool]
     models: ModelPool
     budget: Budget
     approvals: Approvals
@@ -61,4 +64,5 @@ class Runtime:
     async def tools_of(self, definition: AgentType) -> list[Tool]:
         own = (READ, GREP, FIND, LS, WRITE, EDIT, self.shell)
         named = [tool for tool in own if tool.spec.name in definition.tools]
+        named += self.skill_tools if can_load_skills(definition) else []
         return named + await self.mcp.tools_for(definition.tools)

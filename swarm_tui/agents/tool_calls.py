@@ -58,7 +58,10 @@ class Toolbox:
                 # Awaited directly, a call's effects and its result are stored in one write.
                 outputs = [await runs[0]] if len(runs) == 1 else await asyncio.gather(*runs)
                 for call, output in zip(batch, outputs, strict=True):
-                    result = ToolResult(call.id, output.text, output.is_error, output.images)
+                    text = output.text
+                    if not output.is_error:
+                        text += self._runtime.further_instructions(call, root, self._agent.messages)
+                    result = ToolResult(call.id, text, output.is_error, output.images)
                     self._runtime.log.emit(
                         ev.ToolFinished(self._agent.id, call.name, result, output.diff)
                     )

@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 from urllib.request import getproxies
 
 from swarm_tui.agents.roster import Roster
+from swarm_tui.cli.conventions import convention_lines
 from swarm_tui.cli.headless import print_json
 from swarm_tui.cli.live_trial import try_model
 from swarm_tui.errors import SwarmError
@@ -68,7 +69,9 @@ def _configuration(workspace: Path, flags: Mapping[str, Any]) -> Iterator[Findin
         yield "ok", "settings", f"The mode is {loaded.settings.mode}."
     yield from mcp_findings(loaded, workspace)
     yield _model(loaded.settings)
-    for problem in Roster(workspace, loaded.settings).problems:
+    roster = Roster(workspace, loaded.settings)
+    yield from convention_lines(workspace, roster)
+    for problem in roster.problems:
         yield "note", "agents", problem
     if not os.access(workspace, os.W_OK):
         yield "FAIL", "store", f"{workspace} is read-only, so no session can be stored. Use a copy."

@@ -9,6 +9,7 @@ from swarm_tui import events as ev
 from swarm_tui.agents.budget import Budget
 from swarm_tui.agents.runtime import Runtime
 from swarm_tui.agents.streaming import DeltaBatcher
+from swarm_tui.conventions.skills import folders_for_sandbox, skill_tools
 from swarm_tui.errors import SwarmError
 from swarm_tui.models.names import api_keys
 from swarm_tui.models.pool import ModelPool
@@ -46,7 +47,8 @@ class Engine:
         self.state = state
         self.log = EventLog(state, loadout.journal, api_keys(settings))
         self.scheduler = Scheduler(self.log, lambda: state.halted)
-        self.shells = Shells(Sandbox(settings.sandbox, self.log.secrets))
+        skill_folders = folders_for_sandbox(loadout.conventions.skills)
+        self.shells = Shells(Sandbox(settings.sandbox, self.log.secrets, skill_folders))
         self.runtime = self._build_runtime(can_ask)
         trunk = Trunk(
             loadout.workspace, store.store_of(loadout.journal.session), state.work, self.log
@@ -79,7 +81,9 @@ class Engine:
             log=log,
             agents=state.agents,
             roster=loadout.roster,
-            instructions=log.mask(loadout.instructions),
+            instructions=log.mask(loadout.conventions.instructions.prompt),
+            further_instructions=partial(loadout.conventions.note_after, mask=log.mask),
+            skill_tools=skill_tools(loadout.conventions.skills, log.mask),
             models=ModelPool(settings, lambda label, part: log.emit(ev.Progressed(label, part))),
             budget=Budget(state.spending, log, approvals, halt, lambda: bool(state.halted)),
             approvals=approvals,

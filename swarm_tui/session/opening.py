@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from swarm_tui.agents.instructions import project_instructions
 from swarm_tui.agents.roster import Roster
+from swarm_tui.conventions.found import Conventions
 from swarm_tui.errors import UsageError
 from swarm_tui.records import ORCHESTRATOR
 from swarm_tui.session.journal import Damaged, Journal
@@ -31,7 +31,7 @@ class Loadout:
     flags: dict[str, Any]
     loaded: Loaded
     roster: Roster
-    instructions: str
+    conventions: Conventions
     journal: Journal
     state: SessionState
     warnings: list[str]
@@ -52,14 +52,10 @@ def open_session(workspace: Path, flags: Mapping[str, Any], resume: str | None) 
         given = {k: v for k, v in recalled if not os.getenv(f"SWARM_TUI_{k.upper()}")} | given
     loaded = load_settings(workspace, given)
     roster = Roster(workspace, loaded.settings)
-    warnings, instructions = list(roster.problems), ""
-    warnings += loaded.mcp_files.problems
+    conventions = Conventions(workspace)
+    warnings = [*roster.problems, *conventions.warnings, *loaded.mcp_files.problems]
     if loaded.settings.mode == "unsafe" and resume is not None and not flags.get("mode"):
         warnings.append("This session goes on in unsafe mode. --mode changes that.")
-    try:
-        instructions = project_instructions(workspace)
-    except UsageError as error:
-        warnings.append(str(error))
     repairs = list(filter(None, [finish_interrupted(workspace)]))
     state = SessionState()
     if resume is not None:
@@ -74,9 +70,7 @@ def open_session(workspace: Path, flags: Mapping[str, Any], resume: str | None) 
         except BaseException:
             journal.close()
             raise
-    return Loadout(
-        workspace, given, loaded, roster, instructions, journal, state, warnings, repairs
-    )
+    return Loadout(workspace, given, loaded, roster, conventions, journal, state, warnings, repairs)
 
 
 def replay(journal: Journal) -> SessionState:

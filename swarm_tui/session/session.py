@@ -20,6 +20,7 @@ from swarm_tui.session.changes import Changes
 from swarm_tui.session.export import export_text, format_for, write_report
 from swarm_tui.session.log import Listener
 from swarm_tui.session.opening import Loadout, open_session, remember_flags
+from swarm_tui.session.saved_commands import command_in, start_command
 from swarm_tui.session.swarms import check_prompt, swarm_of_run
 from swarm_tui.session.user_command import run_user_command
 from swarm_tui.settings import Mode
@@ -58,6 +59,7 @@ class Session:
         self.config = loadout.loaded
         self.settings = loadout.loaded.settings
         self.roster = loadout.roster
+        self.commands = loadout.conventions.commands
         self.warnings = loadout.warnings
         self.has_model = bool(self.settings.model) or loadout.journal.is_open
         self._loadout = loadout
@@ -222,6 +224,14 @@ class Session:
         self._engine.begin_run("chat")
         self._engine.chat.say(text)
         self._engine.go()
+
+    async def request(self, line: str, member: str | None = None) -> None:
+        """Say a line, or steer a member with it. A saved `/command` becomes what it stands for."""
+        send = partial(self.steer, member) if member else self.say
+        if prompt := command_in(line, self.commands):
+            await start_command(self._engine, prompt, line, send)
+        else:
+            send(line)
 
     async def start_swarm(self, options: SwarmOptions) -> None:
         engine = self._engine

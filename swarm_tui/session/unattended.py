@@ -41,17 +41,18 @@ class Unattended:
         return await self._run(lambda session: session.start_swarm(options), None, first_model)
 
     async def prompt(self, text: str) -> Result:
-        return await self._run(self._with_branch(lambda session: session.say(text)), None, {})
+        return await self._run(self._with_branch(lambda session: session.request(text)), None, {})
 
     async def resume(self, session_id: str, until: StopRule | None = None) -> Result:
         start = self._with_branch(lambda session: session.resume(until))
         return await self._run(start, session_id, {})
 
-    def _with_branch(self, command: Callable[[Session], None]) -> Start:
+    def _with_branch(self, command: Callable[[Session], Awaitable[None] | None]) -> Start:
         async def start(session: Session) -> None:
             if self.branch is not None:
                 await session.changes.check_branch_name(self.branch)
-            command(session)
+            if starting := command(session):
+                await starting
             if self.branch:
                 session.changes.keep_on_branch(self.branch)
 

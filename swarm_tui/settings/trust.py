@@ -79,7 +79,7 @@ def untrusted_files(workspace: Path, folders: AgentFolders) -> list[UntrustedFil
     # Where the user has a type of the same name, it already wins over one in .claude/agents.
     in_claude = [
         file
-        for name, file in folders.claude.files.items()
+        for name, file in folders.foreign.files.items()
         if name not in folders.user.files or folders.user.files[name].parent == name
     ]
     files = [*in_claude, *folders.project.files.values()]
@@ -87,7 +87,7 @@ def untrusted_files(workspace: Path, folders: AgentFolders) -> list[UntrustedFil
     untrusted = []
     for file in files:
         replaces = ""
-        if file.name in folders.user.files:
+        if file.name in folders.user.files or file.name in folders.users_foreign.files:
             replaces = f"your own type {file.name}"
         elif file.name in folders.built_in.files:
             replaces = f"the built-in type {file.name}"

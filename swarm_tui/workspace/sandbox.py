@@ -64,6 +64,8 @@ class Sandbox:
 
     settings: schema.Sandbox
     secrets: Collection[str]
+    skill_folders: tuple[Path, ...] = ()
+    """Commands may read these too, to run the scripts of the user's own skills."""
     _scanner: Scanner = field(default_factory=Scanner, init=False)
     _scanning: Lock = field(default_factory=Lock, init=False)
 
@@ -72,7 +74,9 @@ class Sandbox:
         readable = [root.workspace / Path(each).expanduser() for each in self.settings.readable]
         # One at a time, so that members who start together share one walk of `node_modules`.
         with self._scanning:
-            return look(root, env, readable, self._scanner, has_network=has_network)
+            return look(
+                root, env, readable, self._scanner, self.skill_folders, has_network=has_network
+            )
 
     def unconfined(self, root: Root) -> Launch:
         """Launch commands as the user would run them."""

@@ -78,7 +78,13 @@ def _is_shown(path: Path, shown: Iterable[Path]) -> bool:
 
 
 def look(
-    root: Root, env: Mapping[str, str], readable: list[Path], scanner: Scanner, *, has_network: bool
+    root: Root,
+    env: Mapping[str, str],
+    readable: list[Path],
+    scanner: Scanner,
+    skill_folders: tuple[Path, ...] = (),
+    *,
+    has_network: bool,
 ) -> View:
     """Work out the view from the disk as it is now."""
     around = [] if root.copy else _repository_around(root.workspace)
@@ -86,7 +92,7 @@ def look(
     project = next((top for top in around if is_under(writable, [top])), writable)
     toolchains = toolchain_paths(env, project)
     toolchains = [path for path in toolchains if not is_under(project, [Path(realpath(path))])]
-    wanted = [*map(Path, SYSTEM_FOLDERS), *toolchains, *readable, *around]
+    wanted = [*map(Path, SYSTEM_FOLDERS), *toolchains, *readable, *skill_folders, *around]
     if has_network:
         wanted.append(Path("/etc/resolv.conf"))
     shown = _outermost(wanted, writable)
@@ -100,6 +106,8 @@ def look(
     protected = frozenset([] if root.copy else found.repositories)
     for folder in readable:
         scanner.scan(Path(realpath(folder)), found, is_packages=True)
+    for folder in skill_folders:
+        scanner.scan(folder, found)
     for folder in shown:
         if str(folder) not in SYSTEM_FOLDERS and folder not in around:
             scanner.scan(folder, found, is_packages=True, deep=False)

@@ -6,6 +6,7 @@ from textual.strip import Strip
 
 from swarm_tui import events as ev
 from swarm_tui.agents.state import AgentState, call_title
+from swarm_tui.conventions.expansion import STANDS_FOR
 from swarm_tui.markdown import quoted
 from swarm_tui.messages import ToolCall
 from swarm_tui.models.protocol import arguments_or_nothing
@@ -132,6 +133,10 @@ class Conversation(Feed):
         return []
 
     def _told(self, told: ev.Told) -> list[Block]:
+        if told.source == "user" and told.text.startswith("/") and STANDS_FOR in told.text:
+            typed, _, request = told.text.partition(STANDS_FOR)
+            fold = Fold("stands for", request, "note", is_open=self.are_folds_open)
+            return [*plain(typed, "text", "❯ ", "bold", "surface"), fold]
         if told.source == "user" or (told.source == "task" and self._is_child_session):
             return plain(
                 told.text, "text", "❯ ", "bold" if told.source == "user" else "", "surface"

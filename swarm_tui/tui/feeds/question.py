@@ -25,6 +25,7 @@ _YES_OR_NO: dict[str, Sequence[tuple[KeyName, str]]] = {
     "budget": (("allow-once", "go on"), ("deny", "stop")),
     "writers": (("allow-once", "yes, for this run"), ("deny", "no, ask each time")),
     "outside": (("allow-once", "allow once"), ("deny", "deny")),
+    "saved": (("allow-once", "run them"), ("deny", "deny")),
     "plan": (("allow-once", "run this plan"), ("deny", "deny")),
 }
 
