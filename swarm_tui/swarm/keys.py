@@ -10,13 +10,15 @@ from pathlib import Path
 from swarm_tui.errors import UsageError
 from swarm_tui.files import read_user_file
 from swarm_tui.records import PlannedKey
+from swarm_tui.swarm.key_lists import is_list_of_one, keys_in
 from swarm_tui.swarm.options import items_of
-from swarm_tui.swarm.plan_keys import check_plan, has_details, planned, read_plan
+from swarm_tui.swarm.plan_keys import check_plan, has_details, is_plan, parse_plan, planned
 from swarm_tui.text import one_line
 from swarm_tui.workspace.listing import list_files, matching
 
 MAX_KEYS = 10_000
 MAX_KEY_CHARS = 500
+_WHAT_COUNTS = "A list has one key a line. Comments, ticked items and passing tests are not keys."
 _GLOB = re.compile(r"\*|\{.*,.*\}|^\S*[./]\S*[?\[]|^\S*[?\[]\S*[./]")
 
 
@@ -27,12 +29,11 @@ def expand_keys(
     details: list[PlannedKey] = []
     files = cache(partial(list_files, workspace))
     keys: list[str] = []
-    for item in items_of(claim):
-        if item.startswith("@") and item.lower().endswith(".json"):
-            details += (read := read_plan(workspace / Path(item[1:]).expanduser()))
+    for item in claim_items(workspace, claim):
+        if _is_list(item) or item.startswith("@"):
+            read = _read(workspace, item)
+            details += read
             keys += (own.key for own in read)
-        elif item.startswith("@"):
-            keys += _keys_in(workspace / Path(item[1:]).expanduser())
         elif _GLOB.search(item) and not os.path.lexists(workspace / item):
             if not (matched := _matching(workspace, files(), item)):
                 raise UsageError(
@@ -53,12 +54,72 @@ def expand_keys(
             raise UsageError(f"The key {one_line(storable, 80)} has a NUL character in it.")
         unique.setdefault(unicodedata.normalize("NFC", storable), storable)
     if claim and not unique:
-        raise UsageError("--claim names no key. Give keys, a glob or @FILE.")
+        raise UsageError(f"--claim names no key. Give keys, a glob or @FILE. {_WHAT_COUNTS}")
     if len(unique) > MAX_KEYS:
         raise UsageError(f"--claim gives {len(unique):,} keys, and the limit is {MAX_KEYS:,}.")
     if len(longest := max(unique, key=len, default="")) > MAX_KEY_CHARS:
         raise UsageError(f"The key {one_line(longest, 40)} is over {MAX_KEY_CHARS} characters.")
     return tuple(unique.values()), _by_key(details, unique)
+
+
+def claim_items(workspace: Path, claim: Sequence[str]) -> list[str]:
+    """Split a claim into keys, globs, `@FILE`s and whole lists. A list has a line break in it.
+
+    One string is split at its commas, unless it is a program's output, as `"$(git ls-files)"` is.
+    """
+    if not isinstance(claim, str):
+        return items_of(claim)
+    has_lines = "\n" in re.sub(r",\s*\n", ",", claim.strip())
+    is_pattern = claim.startswith("@") or "*" in claim
+    if has_lines or is_plan(claim) or (not is_pattern and is_list_of_one(claim, workspace)):
+        return [as_list(claim)]
+    return items_of(claim)
+
+
+def as_list(text: str) -> str:
+    """Return the item of a claim that stands for all the keys in a program's output."""
+    return f"{text}\n"
+
+
+def files_named_by(workspace: Path, claim: Sequence[str]) -> list[Path]:
+    """Return the files that expanding this claim would read."""
+    items = claim_items(workspace, claim)
+    return [_file(workspace, item) for item in items if item.startswith("@") and not _is_list(item)]
+
+
+def _is_list(item: str) -> bool:
+    return "\n" in item
+
+
+def _file(workspace: Path, item: str) -> Path:
+    # Path.expanduser would take `./~/x` for the home folder, too.
+    return workspace / os.path.expanduser(item[1:])  # noqa: PTH111
+
+
+def _read(workspace: Path, item: str) -> list[PlannedKey]:
+    """Return the keys of a list or a plan, which is the item itself or the file that it names."""
+    if _is_list(item):
+        if is_plan(item):
+            return parse_plan(item, "given to --claim")
+        return _listed(workspace, item)
+    if item == "@-":
+        raise UsageError("@- reads keys from stdin, which only `swarm-tui swarm` can. Name a file.")
+    path = _file(workspace, item)
+    is_json = path.suffix.lower() == ".json"
+    try:
+        text = read_user_file(path, may_have_nul=not is_json)
+    except ValueError as error:
+        kind = "plan" if is_json else "key list"
+        raise UsageError(f"Cannot read the {kind} {path}: {error}.") from None
+    if is_json:
+        return parse_plan(text, str(path))
+    if not (listed := _listed(workspace, text)):
+        raise UsageError(f"The key list {path} is empty. {_WHAT_COUNTS}")
+    return listed
+
+
+def _listed(workspace: Path, text: str) -> list[PlannedKey]:
+    return [PlannedKey(key) for key in keys_in(text, workspace)]
 
 
 def _storable(key: str) -> str:
@@ -90,13 +151,3 @@ def _matching(workspace: Path, files: list[str], pattern: str) -> list[str]:
         prefix + name
         for name in matching(below, (workspace / pattern).relative_to(folder).as_posix())
     ]
-
-
-def _keys_in(path: Path) -> list[str]:
-    try:
-        lines = read_user_file(path).splitlines()
-    except ValueError as error:
-        raise UsageError(f"Cannot read the key list {path}: {error}.") from None
-    if not (keys := [key for line in lines if (key := line.strip())]):
-        raise UsageError(f"The key list {path} is empty. Write one key a line.")
-    return keys

@@ -1,30 +1,42 @@
 """Plans: keys that have a brief, a check of their own, or other keys to wait for."""
 
-import json
+import re
 from collections.abc import Sequence
 from graphlib import CycleError, TopologicalSorter
-from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
 from swarm_tui.errors import UsageError, did_you_mean
-from swarm_tui.files import read_user_file
+from swarm_tui.files import parse_user_json
 from swarm_tui.records import PlannedKey
 from swarm_tui.text import one_line
 
 MAX_BRIEF_CHARS = 20_000
 
 
-def read_plan(path: Path) -> list[PlannedKey]:
-    """A list of keys, by itself or under `keys`."""
+def unfenced(text: str) -> str:
+    """Return the text without the code fence that it has when it is copied from a chat."""
+    match = re.fullmatch(r"```\w*\r?\n(.*)```", text.strip(), re.DOTALL)
+    return match[1] if match else text
+
+
+def is_plan(text: str) -> bool:
+    """Say whether text begins as a plan in JSON does, and not as a key such as `[id].tsx`."""
+    return bool(re.match(r'\s*(\[\s*(\{\s*)?"|\{\s*"keys"|\[\s*\]\s*$)', unfenced(text)))
+
+
+def parse_plan(text: str, source: str) -> list[PlannedKey]:
+    """Read a JSON list of keys, by itself or under `keys`. `source` is for the error."""
+    if not text.strip():
+        raise UsageError(f'The plan {source} is empty. Write a list such as [{{"key": "api"}}].')
     try:
-        content = json.loads(read_user_file(path))
+        content = parse_user_json(unfenced(text))
         if isinstance(content, dict) and "keys" in content:
             content = content["keys"]
         return planned(content)
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"Cannot read the plan {path}: {error}.") from None
+        raise UsageError(f"Cannot read the plan {source}: {error}.") from None
 
 
 def planned(entries: object) -> list[PlannedKey]:

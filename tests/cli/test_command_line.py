@@ -115,7 +115,7 @@ def test_hostile_text_reaches_neither_the_terminal_nor_a_markdown_viewer(server,
     write_files(
         workspace,
         {
-            "keys": key,
+            "keys.json": json.dumps([key]),
             ".swarm-tui/agents/a.md": f"---\nname: {key}\ndescription: {key}\ntools: {key}\n---\n",
         },
     )
@@ -128,7 +128,7 @@ def test_hostile_text_reaches_neither_the_terminal_nor_a_markdown_viewer(server,
             ]
         ]
     )
-    ran = cli(workspace, "swarm", *at(server), "--members", "1", "--claim", "@keys", key)
+    ran = cli(workspace, "swarm", *at(server), "--members", "1", "--claim", "@keys.json", key)
     assert ran.returncode == 0
     assert "list[int]" in ran.stdout
     others = [
