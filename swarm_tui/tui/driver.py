@@ -1,4 +1,4 @@
-"""Textual's terminal driver, with an esc that arrives at once and a terminal that may go away."""
+"""Textual's terminal driver, with a quick esc, unmarked pastes and a terminal that may go away."""
 
 import io
 import os
@@ -9,6 +9,8 @@ from typing import Any
 from textual._xterm_parser import XTermParser
 from textual.constants import ESCAPE_DELAY
 from textual.drivers.linux_driver import LinuxDriver
+
+from swarm_tui.tui.pastes import PasteFinder
 
 POLL_SECONDS = 0.1
 STDOUT = 1
@@ -33,6 +35,7 @@ class TerminalDriver(LinuxDriver):
     def run_input_thread(self) -> None:
         """Textual's own loop notices a lone esc only at its next poll, whatever ESCDELAY says."""
         parser, decode = XTermParser(), getincrementaldecoder("utf-8")("replace").decode
+        pastes = PasteFinder()
         wait, is_typed_ahead = POLL_SECONDS, True
         # Keys read before the prompt has the focus would go nowhere. The terminal keeps them.
         while not (self._app.screen_stack and self._app.focused) and not self.exit_event.wait(
@@ -47,9 +50,13 @@ class TerminalDriver(LinuxDriver):
                 data = b""
             if is_readable and not data:
                 return  # The terminal has gone, and SIGHUP is on its way.
-            wait = ESCAPE_DELAY if data.endswith(b"\x1b") else POLL_SECONDS
             # Until we took over, the terminal turned enter into a line feed.
             text = decode(data.replace(b"\n", b"\r") if is_typed_ahead else data)
             text, is_typed_ahead = text.replace(ALT_ENTER, "\n"), False
-            for message in (*(parser.feed(text) if text else ()), *parser.tick()):
+            parsed = [*(parser.feed(text) if text else ()), *parser.tick()]
+            messages = list(pastes.feed(parsed))
+            if not is_readable:
+                messages += pastes.release()
+            for message in messages:
                 self.process_message(message)
+            wait = ESCAPE_DELAY if data.endswith(b"\x1b") else pastes.patience or POLL_SECONDS

@@ -10,7 +10,10 @@ from contextlib import suppress
 
 import psutil
 import pytest
+from textual._xterm_parser import XTermParser
+from textual.events import Paste
 
+from swarm_tui.tui.pastes import PasteFinder
 from tests.scripted import HANG, call
 from tests.support import PROGRAM, at, cli
 
@@ -86,3 +89,34 @@ def test_a_lone_esc_stops_everything_and_no_color_is_respected(server, workspace
     assert terminal.process.wait(20) == 0
     colours = re.findall(rb"[34]8;2;(\d+);(\d+);(\d+)", terminal.shown)
     assert all(red == green == blue for red, green, blue in colours)
+
+
+def test_a_paste_that_is_not_bracketed_waits_for_the_users_enter(server, workspace):
+    terminal = Terminal(workspace, *at(server))
+    terminal.read_until(b"budget")
+    terminal.type(b"first\r\tsecond\rthird\r")
+    terminal.read_until(b"third")
+    terminal.drain()
+    terminal.type(b"typed\r")
+    server.wait_until(lambda: server.requests)
+    terminal.type(b"\x11")
+    terminal.process.wait(20)
+    assert server.requests[0].last == "first\n\tsecond\nthird\ntyped"
+
+
+@pytest.mark.parametrize(
+    ("reads", "expected"),
+    [
+        (["hi\r"], ["h", "i", "enter"]),
+        (["a\nb\r\r"], ["a", "ctrl+j", "b", "enter", "enter"]),
+        (["a\r\x11b"], ["a", "enter", "ctrl+q", "b"]),
+        (["a\r", "b\r", "c"], ["pasted a\rb\rc"]),
+        (["a", "\r", "b", "\r"], ["a", "pasted \rb\r"]),
+        (["\x1b[200~a\rb", "\rc\x1b[201~\r"], ["pasted a\rb\rc", "enter"]),
+    ],
+)
+def test_only_an_enter_with_text_straight_after_it_is_part_of_a_paste(reads, expected):
+    parser, pastes = XTermParser(), PasteFinder()
+    messages = [message for text in reads for message in pastes.feed(parser.feed(text))]
+    messages += pastes.release()
+    assert [f"pasted {m.text}" if isinstance(m, Paste) else m.key for m in messages] == expected
