@@ -17,12 +17,24 @@ from swarm_tui.cli.reporter import Reporter
 from swarm_tui.errors import SwarmError
 from swarm_tui.records import Result
 from swarm_tui.session.unattended import Unattended
+from swarm_tui.swarm.options import items_of
 from swarm_tui.text import escaped_json, printable
 
 
 def print_json(value: object) -> None:
     sys.stdout.buffer.write(escaped_json(wire_json.encode(value).decode()).encode() + b"\n")
     sys.stdout.flush()
+
+
+def run_server(flags: Mapping[str, Any], models: str) -> None:
+    """Serve swarms over MCP. `models` has commas between the names."""
+    from swarm_tui.serving.leave import Leave
+    from swarm_tui.serving.server import serve
+
+    leave = Leave.given(Path.cwd(), flags, items_of(models))
+    if sys.stdin.isatty():
+        print("This waits for an agent program to speak MCP. ctrl+c ends it.", file=sys.stderr)
+    asyncio.run(serve(leave))
 
 
 def run_headless(

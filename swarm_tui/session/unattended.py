@@ -1,4 +1,4 @@
-"""Running a session to its end with nobody there. The command line and the Python API share this."""
+"""Running a session to its end with nobody there. All front ends but the app share this."""
 
 import asyncio
 import dataclasses
@@ -15,7 +15,7 @@ from swarm_tui.models.names import LOCAL
 from swarm_tui.records import AgentType, Result
 from swarm_tui.session.log import Listener
 from swarm_tui.session.results import closing_notes, result_of, with_work
-from swarm_tui.session.session import Session
+from swarm_tui.session.session import Admit, Session
 from swarm_tui.swarm.options import StopRule, SwarmOptions, items_of
 from swarm_tui.teams.clock import Clock
 from swarm_tui.work.review import EditsConflict
@@ -34,6 +34,12 @@ class Unattended:
     """Setting it ends the run early, with a result that says so."""
     clock: Clock = field(default_factory=Clock)
     branch: str | None = None
+
+    async def swarm_for_agent(self, options: SwarmOptions, admit: Admit) -> Result:
+        """Run a swarm that another agent has asked for, once `admit` has returned."""
+        return await self._run(
+            lambda session: session.start_swarm_for_agent(options, admit), None, {}
+        )
 
     async def swarm(self, options: SwarmOptions) -> Result:
         first_model = dict(zip(["model"], items_of(options.model), strict=False))

@@ -1,0 +1,1 @@
+"""`swarm-tui mcp`: the front end through which another agent starts and follows swarms."""
