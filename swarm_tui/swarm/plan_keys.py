@@ -8,8 +8,8 @@ import msgspec
 from msgspec.structs import replace
 
 from swarm_tui.errors import UsageError, did_you_mean
-from swarm_tui.files import parse_user_json
 from swarm_tui.records import PlannedKey
+from swarm_tui.settings.json_file import parse_json
 from swarm_tui.text import one_line
 
 MAX_BRIEF_CHARS = 20_000
@@ -31,7 +31,7 @@ def parse_plan(text: str, source: str) -> list[PlannedKey]:
     if not text.strip():
         raise UsageError(f'The plan {source} is empty. Write a list such as [{{"key": "api"}}].')
     try:
-        content = parse_user_json(unfenced(text))
+        content = parse_json(unfenced(text))
         if isinstance(content, dict) and "keys" in content:
             content = content["keys"]
         return planned(content)
