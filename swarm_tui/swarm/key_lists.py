@@ -78,8 +78,14 @@ def is_list_of_one(line: str, workspace: Path) -> bool:
     """Say whether a line names one file or test, and so must not be split at its commas."""
     files = _Files(workspace)
     names = _line_by_line(line, files)
+    if len(names) != 1:
+        return False
+    # In `a.py::one,a.py::two[x,y]`, only the first comma stands between two tests.
+    test = names[0].partition("::")[2]
+    if "," in re.sub(r"\[[^\]]*\]", "", test):
+        return False
     is_from_git = line.startswith(_DELETED) or bool(_OCTAL_ESCAPE.search(line))
-    return len(names) == 1 and (files.has(names[0]) or is_from_git)
+    return files.has(names[0]) or is_from_git
 
 
 def _line_by_line(text: str, files: _Files) -> list[str]:

@@ -154,7 +154,9 @@ def test_pytest_gives_its_failed_tests(workspace):
     failed = ["test_it.py::test_bad[a - b]", "test_it.py::test_bad[c,d]"]
     for part in (output, "\n".join(lines), "\n".join(lines[:2]), "\n".join(lines[2:])):
         assert by_every_way(workspace, part) == failed
-    assert names_from(workspace, lines[-1]) == (failed[1],)
+    assert names_from(workspace, lines[-1]) == names_from(workspace, failed[1]) == (failed[1],)
+    typed = ("test_it.py::test_good", failed[0])
+    assert names_from(workspace, ",".join(typed)) == typed
 
 
 @pytest.mark.parametrize(
