@@ -163,7 +163,7 @@ async def test_a_long_report_is_short_at_first_and_can_be_read_whole(server, ser
 async def test_run_after_run_shares_the_one_budget(server, serving):
     server.script = lambda seen: Say("An answer.", usage=(4000, 10))
     async with serving(budget={"tokens": 10_000}) as caller:
-        request = {"goal": "go", "members": 1, "rounds": 1}
+        request = {"goal": "go", "members": 2, "concurrency": 1, "rounds": 1}
         for _ in range(6):
             await caller.client.call_tool("start", request)
         for name in re.findall(r"(?m)^(\S+) (?:is|has) ", await caller("status")):
