@@ -34,7 +34,7 @@ def expand_keys(
             read = _read(workspace, item)
             details += read
             keys += (own.key for own in read)
-        elif _GLOB.search(item) and not os.path.lexists(workspace / item):
+        elif _is_glob(workspace, item):
             if not (matched := _matching(workspace, files(), item)):
                 raise UsageError(
                     f"--claim {item} matches no file in {workspace} that is not ignored."
@@ -89,6 +89,12 @@ def files_named_by(workspace: Path, claim: Sequence[str]) -> list[Path]:
 
 def _is_list(item: str) -> bool:
     return "\n" in item
+
+
+def _is_glob(workspace: Path, item: str) -> bool:
+    """A file such as `[id].tsx`, or a test such as `a.py::test[1]`, only looks like a glob."""
+    path = item.partition("::")[0]
+    return bool(_GLOB.search(path)) and not os.path.lexists(workspace / path)
 
 
 def _file(workspace: Path, item: str) -> Path:
