@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.contenders import clean_environment
 from benchmarks.programs_home import furnish
-from benchmarks.programs_model import Move, ScriptedModel
+from benchmarks.programs_model import Move, Request, ScriptedModel
 from tests.scripted import ScriptedServer
 from tests.support import at
 from tests.work.workers import CHECK, broken_project, mend, on_branch
@@ -24,7 +24,7 @@ from tests.work.workers import CHECK, broken_project, mend, on_branch
 ISOLATED = "bwrap --dev-bind / / --unshare-net --die-with-parent"
 INSIDE = "--in-namespace"
 MAX_MESSAGES = 20
-PROMPT = "Have a swarm mend a and b. It needs no board_ of yours."
+PROMPT = "Have a swarm mend a and b."
 PLAN = {"goal": "Mend it.", "claim": "a,b", "agent": "worker", "check": CHECK, "branch": "out"}
 OUR_KEY = "dummy-key-of-swarm-tui"
 ADD = {
@@ -56,6 +56,11 @@ def follow_a_swarm(request):
         return Move(tool="start", arguments=PLAN)
     has_ended = "Call result for its report" in request.text
     return Move(tool="result" if has_ended else "status", arguments={"id": started[1]})
+
+
+def offers_no_tool(request):
+    """The programs also ask for titles and the like, and offer no tool then."""
+    return not (request.body.get("tools") or "additional_tools" in json.dumps(request.messages))
 
 
 def try_program(name, folder, model, members):
@@ -101,6 +106,8 @@ def main(names):
     if names[:1] != [INSIDE]:
         again = [sys.executable, "-m", __spec__.name, INSIDE, *names]
         return subprocess.call([*ISOLATED.split(), *again])
+    # By default the scripted model answers only members, which it knows by their board.
+    Request.is_aside = property(offers_no_tool)
     model, members = ScriptedModel(), ScriptedServer()
     model.script, members.script = follow_a_swarm, mend
     outcomes = []
