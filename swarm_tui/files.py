@@ -1,5 +1,6 @@
 """Reading the files that users write, and writing the ones that must stay private."""
 
+import codecs
 import os
 from pathlib import Path
 from tempfile import mkstemp
@@ -10,21 +11,27 @@ APPLYING_FOLDER = f"{PROJECT_FOLDER}/sessions/.applying"
 MAX_USER_FILE_BYTES = 1_000_000
 
 
-def read_user_file(path: Path) -> str:
+def read_user_file(path: Path, *, may_have_nul: bool = False) -> str:
     """A config, agent or key file. Raises `ValueError` with the cause."""
     try:
         if not path.is_file():
             raise ValueError("it is not a regular file" if path.exists() else "it does not exist")
         if path.stat().st_size > MAX_USER_FILE_BYTES:
             raise ValueError(f"it is over the limit of {MAX_USER_FILE_BYTES:,} bytes")
-        text = path.read_text("utf-8-sig")
-        if "\0" in text:
+        text = decode_user_text(path.read_bytes()).replace("\r\n", "\n").replace("\r", "\n")
+        if "\0" in text and not may_have_nul:
             raise UnicodeError
     except UnicodeError:
         raise ValueError("it is not UTF-8 text; save it as UTF-8") from None
     except OSError as error:
         raise ValueError(error.strerror) from None
     return text
+
+
+def decode_user_text(data: bytes, errors: str = "strict") -> str:
+    """Decode UTF-8, or the UTF-16 that PowerShell and Notepad write."""
+    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return data.decode("utf-16" if is_utf16 else "utf-8-sig", errors)
 
 
 def make_private_folder(path: Path) -> Path:

@@ -170,13 +170,15 @@ def swarm(
 ) -> None:
     """Run a board swarm with no UI."""
     from swarm_tui.cli.headless import run_headless
+    from swarm_tui.cli.piped import claim_from, prompt_from
 
     if claim and goal and len(goal) > 1 and os.path.isfile(goal[0]):  # noqa: PTH113
         raise UsageError(
             f"{goal[0]} would become part of the goal. Put quotes round the --claim value."
         )
+    text, keys = prompt_from(goal or (), claim or ()), claim_from(claim or ())
     options = SwarmOptions(
-        " ".join(goal or ()), members, _joined(agent), _joined(models), _joined(claim), hold, deal, until,
+        text, members, _joined(agent), _joined(models), keys, hold, deal, until,
         _joined(choices), rounds, concurrency, control, check, gate, tries, escalate,
         tests=tests, protect=_joined(protect), best_of=best_of, pick=pick, findings=findings,
         verify=verify, source=source, is_fix=context.info_name == "fix",
@@ -190,7 +192,8 @@ def swarm(
 def run(
     context: typer.Context,
     prompt: Annotated[
-        list[str], Argument(metavar="PROMPT", help="What to ask. - reads it from stdin.")
+        list[str],
+        Argument(metavar="PROMPT", help="What to ask. Piped input is added. - waits for that."),
     ],
     model: Model = None,
     base_url: BaseUrl = None,
@@ -205,10 +208,9 @@ def run(
 ) -> None:
     """Run one orchestrator turn, and its members, with no UI."""
     from swarm_tui.cli.headless import run_headless
+    from swarm_tui.cli.piped import prompt_from
 
-    text = " ".join(prompt)
-    if text == "-":
-        text = sys.stdin.buffer.read(10_000_000).decode("utf-8-sig", errors="replace")
+    text = prompt_from(prompt)
     run_headless(
         lambda run: run.prompt(text), _settings(context), apply=apply, branch=branch, as_json=json
     )
@@ -239,6 +241,26 @@ def resume(
         branch=branch,
         as_json=json,
     )
+
+
+@app.command()
+def mcp(
+    context: typer.Context,
+    models: Annotated[
+        list[str] | None,
+        Option("--model", metavar="M,M2", help="The models on offer. The first is the default."),
+    ] = None,
+    base_url: BaseUrl = None,
+    mode: Mode = None,
+    allow: Allow = None,
+    guided: Guided = False,
+    budget_tokens: Annotated[int | None, Option(metavar="N", help="Tokens for all swarms.")] = None,
+    budget_usd: Annotated[float | None, Option(metavar="N", help="Dollars for all swarms.")] = None,
+) -> None:
+    """Let another agent start and follow swarms, as an MCP server on stdio."""
+    from swarm_tui.cli.headless import run_server
+
+    run_server(_settings(context), _joined(models))
 
 
 def _names(*named: list[str] | None, paths: list[str] | None = None) -> list[str]:

@@ -4,7 +4,7 @@ A command emits what has happened, and then has the scheduler start or stop what
 """
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -25,11 +25,15 @@ from swarm_tui.session.swarms import check_prompt, swarm_of_run
 from swarm_tui.session.user_command import run_user_command
 from swarm_tui.settings import Mode
 from swarm_tui.swarm.options import StopRule, SwarmOptions
+from swarm_tui.swarm.planning import Draft
 from swarm_tui.teams.clock import Clock
 from swarm_tui.teams.orchestrator import ORCHESTRATOR_TYPE
 from swarm_tui.text import some_of
 from swarm_tui.work.scheduler import Job
 from swarm_tui.workspace.approvals import Answer
+
+Admit = Callable[["Session", Draft], Awaitable[None]]
+"""It sees a sound swarm before that starts, and may keep it waiting or refuse it by raising."""
 
 
 class Session:
@@ -237,6 +241,15 @@ class Session:
         engine = self._engine
         draft = await engine.swarms.draft(options)
         engine.ordered_swarms.hand_over_report()
+        engine.begin_run("swarm")
+        engine.swarms.start(draft)
+        engine.go()
+
+    async def start_swarm_for_agent(self, options: SwarmOptions, admit: Admit) -> None:
+        """Start a swarm that another agent has asked for. Its goal is not the user's own text."""
+        engine = self._engine
+        draft = await engine.swarms.draft(options)
+        await admit(self, draft)
         engine.begin_run("swarm")
         engine.swarms.start(draft)
         engine.go()

@@ -19,14 +19,19 @@ def read_json_object(path: Path, example: str) -> dict[str, Any]:
     if not path.exists():
         return {}
     try:
-        text = _STRING_OR_COMMENT.sub(_blank_if_comment, read_user_file(path))
-        text = _STRING_OR_TRAILING_COMMA.sub(r"\1", text)
-        values = json.loads(text) if text.strip() else {}
+        values = parse_json(read_user_file(path))
     except (ValueError, RecursionError) as error:
         raise UsageError(f"Cannot read {path}: {error}.") from None
     if not isinstance(values, dict):
         raise UsageError(f"{path} must hold a JSON object, such as {example}.")
     return values
+
+
+def parse_json(text: str) -> object:
+    """Returns what the text holds, or raises `ValueError`. Blank text is an empty object."""
+    text = _STRING_OR_COMMENT.sub(_blank_if_comment, text)
+    text = _STRING_OR_TRAILING_COMMA.sub(r"\1", text)
+    return json.loads(text) if text.strip() else {}
 
 
 def _blank_if_comment(match: re.Match[str]) -> str:

@@ -90,7 +90,7 @@ def test_a_broken_file_is_named_with_its_cause_and_a_readme_is_skipped(workspace
         "README.md": "hello",
         "plain.md": "no header",
         "loop.md": "---\nextends: loop\n---\n",
-        "bin.md": b"\xff\xfe",
+        "bin.md": b"\xff\xd8",
     }
     roster = roster_of(
         workspace, {f".swarm-tui/agents/{name}": text for name, text in files.items()}

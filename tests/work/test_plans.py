@@ -66,7 +66,7 @@ async def test_a_key_that_waits_cannot_be_taken_and_its_own_check_decides(server
         ('[{"brief": "x"}]', "missing required field `key`"),
         ('[" "]', "no name"),
         ("[]", "no key"),
-        ('["a",\n]', "Cannot read the plan.*line [12]"),
+        ('["a"\n"b"]', "Cannot read the plan.*line [12]"),
         ('["a\\u0000"]', "NUL"),
     ],
 )
