@@ -1,9 +1,10 @@
 """Reading the files that users write, and writing the ones that must stay private."""
 
-import codecs
 import os
 from pathlib import Path
 from tempfile import mkstemp
+
+import webencodings
 
 PROJECT_FOLDER = ".swarm-tui"
 APPLYING_FOLDER = f"{PROJECT_FOLDER}/sessions/.applying"
@@ -30,8 +31,8 @@ def read_user_file(path: Path, *, may_have_nul: bool = False) -> str:
 
 def decode_user_text(data: bytes, errors: str = "strict") -> str:
     """Decode UTF-8, or the UTF-16 that PowerShell and Notepad write."""
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return data.decode("utf-16" if is_utf16 else "utf-8-sig", errors)
+    text: str = webencodings.decode(data, "utf-8", errors)[0]
+    return text
 
 
 def make_private_folder(path: Path) -> Path:
