@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from swarm_tui.messages import Usage
+from swarm_tui.messages import Image, Usage
 
 ORCHESTRATOR = "orchestrator"
 USER = "user"
@@ -188,6 +188,8 @@ class SwarmPlan(Struct, frozen=True, kw_only=True):
     findings: bool = False
     verify: bool = False
     is_fix: bool = False
+    images: tuple[Image, ...] = ()
+    """Those that the user attached to the goal."""
 
     def terms_of(self, key: str) -> Terms:
         own = self.details.get(key)

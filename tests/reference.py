@@ -21,7 +21,7 @@ from swarm_tui.session.swarms import MAX_PROMPT_CHARS
 from swarm_tui.settings import Settings
 from swarm_tui.swarm import board, keys, options
 from swarm_tui.teams import mail, results, schedules
-from swarm_tui.tools import edit, protocol, read, search, shell
+from swarm_tui.tools import document, protocol, read, search, shell
 from swarm_tui.tui.keys import Keymap
 from swarm_tui.workspace import shells
 
@@ -113,7 +113,7 @@ def limits():
         "bytes in a config, agent or key file": files.MAX_USER_FILE_BYTES,
         "characters in `AGENTS.md` and the other instruction files together": instructions.MAX_CHARS,
         "bytes in a file to `read`": read.MAX_FILE_BYTES,
-        "bytes in a file to `edit`": edit.MAX_EDIT_BYTES,
+        "bytes in a file to `edit`": document.MAX_EDIT_BYTES,
         "characters from one `read`, `grep` or MCP call": protocol.MAX_OUTPUT_CHARS,
         "lines from one `read`": read.MAX_LINES,
         "matches from one `grep`": search.MAX_MATCHES,

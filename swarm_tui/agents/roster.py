@@ -23,9 +23,9 @@ from swarm_tui.tools.mcp import BARRED, is_named_by, server_named_by
 
 READING_TOOLS = ("read", "grep", "find", "ls")
 WRITING_TOOLS = ("write", "edit", "bash")
+OTHER_TOOLS = ("diff", "web_fetch", "todo")
+ALL_TOOLS = READING_TOOLS + WRITING_TOOLS + OTHER_TOOLS
 BOARD = "board"
-FURTHER_TOOLS = (BOARD, SKILL)
-"""A tool that is neither for reading nor for writing is listed here, so that a type can name it."""
 _ALWAYS_THERE = ("swarm_send", "swarm_inbox")
 _ALIASES = ("sonnet", "opus", "haiku", "fable")
 _UNSUPPORTED_KEYS = ("hooks", "mcpServers")
@@ -61,8 +61,8 @@ class Roster:
         self._held_back = {found.file.source for found in untrusted if found.replaces}
         self._without_model = {found.file.source for found in untrusted if found.picks_model}
         self._load(folders.built_in, READING_TOOLS)
-        self._load(folders.users_foreign, READING_TOOLS + WRITING_TOOLS)
-        self._load(folders.foreign, READING_TOOLS + WRITING_TOOLS)
+        self._load(folders.users_foreign, ALL_TOOLS)
+        self._load(folders.foreign, ALL_TOOLS)
         self._load(folders.user, READING_TOOLS)
         self._load(folders.project, READING_TOOLS)
         if untrusted:
@@ -103,7 +103,7 @@ class Roster:
 
     def _our_name(self, name: str) -> str | None:
         is_a_bar = name.startswith((f"{BARRED}mcp__", f"{BARRED}*")) or name == BARRED + SKILL
-        if is_a_bar or name in (*READING_TOOLS, *WRITING_TOOLS, *FURTHER_TOOLS):
+        if is_a_bar or name in (*ALL_TOOLS, BOARD, SKILL):
             return name
         servers = self._settings.mcp_servers
         return next((n for n in (name, f"mcp__{name}") if server_named_by(n, servers)), None)
@@ -169,7 +169,7 @@ class Roster:
             base = self.entries[file.parent].definition
         tools, barred = tools_asked_by(file, base.tools)
         if tools in (["*"], ["all"]):
-            tools = [*READING_TOOLS, *WRITING_TOOLS]
+            tools = list(ALL_TOOLS)
         if "plan" in names_in(str(fields.get("permissionmode", "")).lower()):
             # Nothing says what an MCP tool changes, so a read-only type gets none.
             barred += [*WRITING_TOOLS, "mcp__*"]

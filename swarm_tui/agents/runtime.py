@@ -1,6 +1,6 @@
 """What every agent of a session shares."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from swarm_tui import events as ev
@@ -14,11 +14,14 @@ from swarm_tui.models.pool import ModelPool
 from swarm_tui.records import ORCHESTRATOR, AgentType
 from swarm_tui.settings import Settings
 from swarm_tui.text import one_line
+from swarm_tui.tools.diff import DIFF
 from swarm_tui.tools.edit import EDIT, WRITE
 from swarm_tui.tools.mcp import McpServers
 from swarm_tui.tools.protocol import Tool
 from swarm_tui.tools.read import LS, READ
 from swarm_tui.tools.search import FIND, GREP
+from swarm_tui.tools.todo import todo_tool
+from swarm_tui.tools.web import web_tool
 from swarm_tui.workspace.approvals import Approvals
 
 
@@ -38,6 +41,7 @@ class Runtime:
     shell: Tool
     mcp: McpServers
     deltas: DeltaBatcher
+    web: Tool = field(default_factory=web_tool)
 
     def require_swarms(self) -> None:
         if self.approvals.mode == "spec-draft":
@@ -62,7 +66,7 @@ class Runtime:
         self.log.emit(ev.Told(agent, text, "engine"))
 
     async def tools_of(self, definition: AgentType) -> list[Tool]:
-        own = (READ, GREP, FIND, LS, WRITE, EDIT, self.shell)
+        own = (READ, GREP, FIND, LS, WRITE, EDIT, self.shell, DIFF, self.web, todo_tool(self.log))
         named = [tool for tool in own if tool.spec.name in definition.tools]
         named += self.skill_tools if can_load_skills(definition) else []
         return named + await self.mcp.tools_for(definition.tools)

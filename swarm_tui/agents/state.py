@@ -41,7 +41,7 @@ LIVE_OUTPUT_CHARS = 2000
 def call_title(call: ToolCall) -> str:
     """`read src/a.py`."""
     arguments = arguments_or_nothing(call)
-    names = (*_MAIN_ARGUMENTS, "query", "action", "kind", "team")
+    names = (*_MAIN_ARGUMENTS, "url", "commit", "base", "query", "action", "kind", "team")
     subject = next((arguments[name] for name in names if arguments.get(name)), "")
     return one_line(f"{call.name} {subject}", 160)
 
@@ -51,7 +51,8 @@ def _clipped(message: Message, limit: int) -> Message:
         share = max(100, limit // max(1, len(message.tool_calls)))
         calls = tuple(_clipped_call(call, share) for call in message.tool_calls)
         return AssistantMessage(clip_middle(message.text, limit), tool_calls=calls)
-    return replace(message, text=clip_middle(message.text, limit))
+    note = "\n[Its images were left out to make room.]" if message.images else ""
+    return replace(message, text=clip_middle(message.text, limit) + note, images=())
 
 
 def _clipped_call(call: ToolCall, limit: int) -> ToolCall:
@@ -167,6 +168,7 @@ class AgentState:
                 self._deliver()
             case ev.TodosSet():
                 self.todos = event.todos
+                self.history.append(event)
             case ev.ToolStarted(call=call):
                 self.running_calls[call.id] = (call_title(call), "")
             case ev.ToolProgressed():

@@ -33,6 +33,8 @@ ANSWER_TOKENS = 300
 CALLS_BEFORE_ANSWERING = 8
 ANSWER = "answer"
 _PROSE_ARGUMENTS = ("content", "task", "body", "note", "text", "old", "new")
+_LINE_NUMBER = re.compile(r"^\d+\t", re.MULTILINE)
+"""What `read` puts before each line. A small model has little room, and no use for it."""
 _FILE_NAME = re.compile(r"[\w./-]*\w\.[a-zA-Z]\w{0,7}\b")
 
 
@@ -148,7 +150,7 @@ async def _improvise(request: Request, ask: _Questions, *, is_tiny: bool) -> Rep
     question = clip_middle("\n\n".join(message.text for message in asked), MATERIAL_CHARS)
     since = request.messages[asked_at:]
     used = [c.name for m in since if isinstance(m, AssistantMessage) for c in m.tool_calls]
-    found = [m.text for m in since if isinstance(m, ToolResult)]
+    found = [_LINE_NUMBER.sub("", m.text) for m in since if isinstance(m, ToolResult)]
     material = "\n".join(text[: MATERIAL_CHARS // len(found)] for text in found)
     situation = (
         f"{material}\n\nRequest: {question}\nTools used: {', '.join(used) or 'none'}".strip()

@@ -11,6 +11,8 @@ from swarm_tui.records import ORCHESTRATOR, Step
 from swarm_tui.session.contents import Contents
 from swarm_tui.swarm.findings import ranked
 from swarm_tui.swarm.state import SwarmState
+from swarm_tui.tools.images import with_placeholders
+from swarm_tui.tools.todo import checklist
 from swarm_tui.work.state import WorkState
 
 VERSION = 1
@@ -85,7 +87,10 @@ def _attempts(work: WorkState, swarm: str | None) -> Iterator[dict[str, Any]]:
 def _messages(event: ev.AgentEvent) -> Iterator[dict[str, Any]]:
     match event:
         case ev.Told(source="user" | "task" | "mail" | "command"):
-            yield {"kind": event.source, "text": event.text, "calls": []}
+            text = with_placeholders(event.text, event.images)
+            yield {"kind": event.source, "text": text, "calls": []}
+        case ev.TodosSet():
+            yield {"kind": "todos", "text": checklist(event.todos), "calls": []}
         case ev.Replied(message=message):
             calls = [call_title(call) for call in message.tool_calls]
             yield {"kind": "reply", "text": message.text, "calls": calls}

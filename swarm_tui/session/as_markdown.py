@@ -12,6 +12,8 @@ from swarm_tui.session.contents import Contents
 from swarm_tui.swarm.findings import place_of, ranked
 from swarm_tui.swarm.state import SwarmState
 from swarm_tui.text import one_line, printable
+from swarm_tui.tools.images import with_placeholders
+from swarm_tui.tools.todo import checklist
 from swarm_tui.work.feedback import evidence_line
 
 _SPEAKERS = {"user": "You", "task": "Task", "mail": "Mail", "command": "Your command"}
@@ -118,7 +120,10 @@ def _heading(*facts: str | None) -> str:
 def _spoken(event: ev.AgentEvent) -> Iterator[str]:
     match event:
         case ev.Told() if event.source in _SPEAKERS:
-            yield f"**{_SPEAKERS[event.source]}**\n{quoted(event.text)}"
+            text = with_placeholders(event.text, event.images)
+            yield f"**{_SPEAKERS[event.source]}**\n{quoted(text)}"
+        case ev.TodosSet() if event.todos:
+            yield f"**To-do list of {event.agent}**\n{quoted(checklist(event.todos))}"
         case ev.Replied(message=message):
             if message.text.strip():
                 yield f"**{event.agent}**\n{quoted(message.text)}"

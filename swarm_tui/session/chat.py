@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from swarm_tui import events as ev
 from swarm_tui.agents.turn import compact_conversation, run_turn
 from swarm_tui.errors import SwarmError, UsageError
+from swarm_tui.messages import Image
 from swarm_tui.records import ORCHESTRATOR
 from swarm_tui.session.state import SessionState
 from swarm_tui.teams.orchestrator import Orchestrator
@@ -33,11 +34,11 @@ class Chat:
     def roster_changed(self) -> None:
         self._role = Orchestrator(self._teams, self._schedules, self._swarms)
 
-    def say(self, text: str) -> None:
+    def say(self, text: str, images: tuple[Image, ...] = ()) -> None:
         self.answers = []
         if not self._scheduler.is_running(ORCHESTRATOR):
             self._role.hand_over_news()
-        self._runtime.log.emit(ev.Told(ORCHESTRATOR, text, "user"))
+        self._runtime.log.emit(ev.Told(ORCHESTRATOR, text, "user", images))
 
     def compact(self) -> None:
         if self._scheduler.is_running(ORCHESTRATOR):

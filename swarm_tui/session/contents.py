@@ -15,7 +15,7 @@ from swarm_tui.swarm.state import SwarmState
 from swarm_tui.text import some_of
 
 _LOST_PLAN = SwarmPlan(goal="", members=(), on_board=())
-_SAID = ev.Told | ev.Replied | ev.ReplyAbandoned | ev.TurnEnded
+_SAID = ev.Told | ev.Replied | ev.ReplyAbandoned | ev.TodosSet | ev.TurnEnded
 
 
 @dataclass

@@ -5,12 +5,13 @@ A command emits what has happened, and then has the scheduler start or stop what
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 from swarm_tui import events as ev
-from swarm_tui.agents.roster import READING_TOOLS, WRITING_TOOLS
+from swarm_tui.agents.roster import ALL_TOOLS
 from swarm_tui.agents.state import BUSY
 from swarm_tui.errors import UsageError, did_you_mean
 from swarm_tui.models.names import LOCAL, Remote
@@ -29,6 +30,9 @@ from swarm_tui.swarm.planning import Draft
 from swarm_tui.teams.clock import Clock
 from swarm_tui.teams.orchestrator import ORCHESTRATOR_TYPE
 from swarm_tui.text import some_of
+from swarm_tui.conventions.expansion import STANDS_FOR
+from swarm_tui.messages import Image
+from swarm_tui.tools.attachments import attached_images
 from swarm_tui.work.scheduler import Job
 from swarm_tui.workspace.approvals import Answer
 
@@ -225,9 +229,14 @@ class Session:
         """To the orchestrator, also in the middle of its turn."""
         check_prompt(text)
         self._runtime.models.check(self.state.orchestrator.model)
+        images = self._images_in(text)
         self._engine.begin_run("chat")
-        self._engine.chat.say(text)
+        self._engine.chat.say(text, images)
         self._engine.go()
+
+    def _images_in(self, text: str) -> tuple[Image, ...]:
+        """Only what the user typed attaches an image, and not what a saved command stands for."""
+        return attached_images(text.partition(STANDS_FOR)[0], self.workspace)
 
     async def request(self, line: str, member: str | None = None) -> None:
         """Say a line, or steer a member with it. A saved `/command` becomes what it stands for."""
@@ -239,7 +248,8 @@ class Session:
 
     async def start_swarm(self, options: SwarmOptions) -> None:
         engine = self._engine
-        draft = await engine.swarms.draft(options)
+        images = await asyncio.to_thread(attached_images, options.goal, self.workspace)
+        draft = replace(await engine.swarms.draft(options), images=images)
         engine.ordered_swarms.hand_over_report()
         engine.begin_run("swarm")
         engine.swarms.start(draft)
@@ -265,12 +275,13 @@ class Session:
 
     def steer(self, member: str, text: str) -> None:
         check_prompt(text)
+        images = self._images_in(text)
         self._engine.begin_run("step")
         if swarm := self._engine.swarms.running_with(member):
             swarm.rejoin(member)
-            self._log.emit(ev.Told(member, text, "user"))
+            self._log.emit(ev.Told(member, text, "user", images))
         else:
-            self._engine.teams.follow_up(member, text)
+            self._engine.teams.follow_up(member, text, images=images)
         self._engine.go()
 
     def comment(self, attempt: str, text: str) -> None:
@@ -385,7 +396,7 @@ class Session:
 
 
 def _check_allowed(tools: Sequence[str]) -> None:
-    known = (*READING_TOOLS, *WRITING_TOOLS, "swarm_apply", "swarm_run")
+    known = (*ALL_TOOLS, "swarm_apply", "swarm_run")
     for name in tools:
         if name.lower() not in known and not name.startswith("mcp__"):
             hint = did_you_mean(name, known) or f" It takes {', '.join(known)} and mcp__SERVER."

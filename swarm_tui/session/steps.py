@@ -17,6 +17,7 @@ from swarm_tui.swarm.state import SwarmState
 from swarm_tui.teams.state import Task
 from swarm_tui.teams.teams import Teams
 from swarm_tui.text import one_line
+from swarm_tui.tools.attachments import attached_images
 from swarm_tui.work.scheduler import Job
 
 TEAM = "steps"
@@ -74,7 +75,11 @@ class Steps:
 
     def _spawn(self, agent_type: str, text: str, source: Step | None) -> Task:
         briefing = f"{_as_context(source)}\n\nYour task: {text}" if source else text
-        return self.teams.spawn(agent_type, briefing, TEAM, "step", text)
+        images = attached_images(text, self.teams.runtime.workspace)
+        task = self.teams.spawn(agent_type, briefing, TEAM, "step", text)
+        if images:
+            self.teams.runtime.log.emit(ev.Told(task.member, "The task's images:", "task", images))
+        return task
 
 
 def step_named(steps: Sequence[Step], name: str | None) -> Step:

@@ -9,6 +9,7 @@ from swarm_tui.messages import AssistantMessage, ToolResult
 from swarm_tui.models.protocol import Guide, Move, arguments_or_nothing
 from swarm_tui.swarm.state import SwarmState
 from swarm_tui.text import one_line
+from swarm_tui.tools.numbering import without_numbers
 
 KEYS_OFFERED = 8
 POSTS_SHOWN = 6
@@ -54,7 +55,7 @@ def _guide_claims(state: SwarmState, agent: AgentState, workspace: Path) -> Guid
     if content:
         # Given no opening words, a small model repeats the goal.
         ask = f'Your file is {key}. Write your findings on it in two sentences, beginning "This file".'
-        material = f"File {key}:\n```\n{content[:FILE_CHARS]}\n```"
+        material = f"File {key}:\n```\n{without_numbers(content)[:FILE_CHARS]}\n```"
     move = Move(
         "board_post", {"kind": "result", "key": key}, write={"text": f"Goal: {goal}\n{ask}"}
     )

@@ -12,6 +12,7 @@ from swarm_tui import events as ev
 from swarm_tui.agents.roster import BOARD, can_write
 from swarm_tui.agents.runtime import Runtime
 from swarm_tui.errors import UsageError
+from swarm_tui.messages import Image
 from swarm_tui.records import AgentType, Pick, PlannedKey, SwarmPlan, Terms
 from swarm_tui.swarm.keys import expand_keys
 from swarm_tui.swarm.options import (
@@ -43,6 +44,7 @@ class Draft:
     terms: Terms
     details: dict[str, PlannedKey]
     pick: Pick = "smallest"
+    images: tuple[Image, ...] = ()
 
     @property
     def own_checks(self) -> list[str]:
@@ -202,6 +204,7 @@ def set_up(runtime: Runtime, draft: Draft, team: str) -> None:
         is_fix=options.is_fix,
         findings=options.findings or options.verify,
         verify=options.verify,
+        images=draft.images,
     )
     runtime.log.emit(ev.SwarmStarted(plan))
     for remark in _remarks(draft, plan):

@@ -67,7 +67,7 @@ class Turns:
         has_board = member in state.plan.on_board
         if member not in state.briefed:
             text = brief(state.plan, has_board=has_board, writes=self._keys.writes(member))
-            self._log.emit(ev.Told(member, text, "task"))
+            self._log.emit(ev.Told(member, text, "task", state.plan.images))
         if member in state.interrupted and (messages := self._agents[member].messages):
             self._log.emit(ev.ContextCut(member, still_needed(messages, ())))
         if has_board:

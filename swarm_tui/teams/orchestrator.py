@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from swarm_tui import events as ev
 from swarm_tui.agents.role import Role
-from swarm_tui.agents.roster import READING_TOOLS, WRITING_TOOLS
+from swarm_tui.agents.roster import ALL_TOOLS, WRITING_TOOLS
 from swarm_tui.records import ORCHESTRATOR, AgentType
 from swarm_tui.teams.results import results_text, status_table
 from swarm_tui.teams.schedules import Schedules
@@ -27,7 +27,7 @@ ORCHESTRATOR_TYPE = AgentType(
     "conversation, so use few and brief each one fully. Collect their results; do not poll. A "
     "member works in its own copy. When it finishes, its changes land on the trunk, which later "
     "members start from. They reach the user's files only when they are applied.",
-    tools=READING_TOOLS + WRITING_TOOLS,
+    tools=ALL_TOOLS,
 )
 
 

@@ -6,6 +6,7 @@ from swarm_tui import events as ev
 from swarm_tui.agents.role import Role
 from swarm_tui.agents.roster import slug
 from swarm_tui.errors import Refusal, UsageError, did_you_mean
+from swarm_tui.messages import Image
 from swarm_tui.records import ORCHESTRATOR
 from swarm_tui.teams.mail import Mailroom
 from swarm_tui.teams.mail_tools import mail_tools
@@ -144,7 +145,13 @@ class Teams:
         return "\n".join(commit.patch for commit in shown)
 
     def follow_up(
-        self, member: str, text: str | None = None, *, on: Attempt | None = None, origin: str = ""
+        self,
+        member: str,
+        text: str | None = None,
+        *,
+        on: Attempt | None = None,
+        origin: str = "",
+        images: tuple[Image, ...] = (),
     ) -> Task:
         """Steer a member. One that has finished or was stopped gets a new task.
 
@@ -154,7 +161,9 @@ class Teams:
         if self.runtime.agents[member].is_retired:
             raise UsageError(f"{member} is an old scheduled run. Its conversation is in /export.")
         if text or not (last and last.ended_at is None):
-            self.runtime.log.emit(ev.Told(member, text or GO_ON, "user" if text else "engine"))
+            self.runtime.log.emit(
+                ev.Told(member, text or GO_ON, "user" if text else "engine", images)
+            )
         if last and last.ended_at is None:
             return last
         if last and last.status != "done" and last.id in self.state.uncollected:

@@ -1,1 +1,1 @@
-"""What an agent can do: read, search, edit, run commands, call MCP servers."""
+"""What an agent can do: read, search, edit, run commands, fetch pages, call MCP servers."""

@@ -2,71 +2,43 @@
 
 import asyncio
 import os
-import re
 import stat
-from collections import defaultdict, deque
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
-from difflib import get_close_matches, unified_diff
-from itertools import islice
+from difflib import unified_diff
 from pathlib import Path
 
 from swarm_tui.errors import Refusal
 from swarm_tui.files import replace_file
 from swarm_tui.text import KEY_MASK
-from swarm_tui.tools.protocol import MAX_OUTPUT_CHARS, Arguments, ToolContext, ToolOutput, tool
-from swarm_tui.tools.read import (
-    CUT_MARK,
-    MAX_EDIT_BYTES,
-    MAX_LINE_CHARS,
-    permitted_path,
-    require_file,
+from swarm_tui.tools import notebook
+from swarm_tui.tools.document import (
+    RAW_BYTE,
+    Document,
+    as_bytes,
+    in_the_form_of,
+    is_notebook,
+    load_document,
+    with_bytes_spelled,
 )
+from swarm_tui.tools.numbering import (
+    NUMBERS_REMOVED,
+    is_copied_from,
+    looks_numbered,
+    without_numbers,
+)
+from swarm_tui.tools.protocol import MAX_OUTPUT_CHARS, Arguments, ToolContext, ToolOutput, tool
+from swarm_tui.tools.read import CUT_MARK, MAX_LINE_CHARS, UTF_16_NOTE, permitted_path
+from swarm_tui.tools.replacing import replaced
 from swarm_tui.tools.seen import View, recall_view, remember_view
 from swarm_tui.workspace.copies import note_written
 from swarm_tui.workspace.permissions import Action
 
 MAX_UNREAD_CHARS = 2000
 """In a copy, a file this short may be replaced unread, because the result can show all of it."""
-_BOM = "\ufeff"
-_NOT_UTF8 = re.compile("[\udc80-\udcff]")
-_LINE = re.compile(r"^(.*?)(\r?\n)", re.MULTILINE)
-
-
-def _load(path: Path, given: str) -> str:
-    """Bytes that are not UTF-8 pass through unchanged, so other encodings survive an edit."""
-    require_file(path, given, MAX_EDIT_BYTES)
-    return path.read_bytes().decode(errors="surrogateescape")
-
-
-def _encoded(text: str) -> bytes:
-    return text.encode(errors="surrogateescape")
-
-
-def _with_line_ends_of(model: str, text: str) -> str:
-    uses_crlf = model.count("\r\n") * 2 > model.count("\n")
-    return re.sub(r"\r?\n", "\r\n", text) if uses_crlf else text
-
-
-def _in_the_form_of(old: str, content: str) -> str:
-    """Gives new content what `read` does not show of the old: its BOM and its line ends."""
-    bom = _BOM if old.startswith(_BOM) else ""
-    new = _with_line_ends_of(old, content.removeprefix(bom))
-    if 0 < old.count("\r\n") < old.count("\n"):
-        new = _with_mixed_line_ends_of(old.removeprefix(bom), new)
-    return bom + new
-
-
-def _with_mixed_line_ends_of(old: str, new: str) -> str:
-    """Each line that is kept ends as it did before."""
-    ends: defaultdict[str, deque[str]] = defaultdict(deque)
-    for text, end in _LINE.findall(old):
-        ends[text].append(end)
-
-    def restore(line: re.Match[str]) -> str:
-        earlier = ends[line[1]]
-        return line[1] + earlier.popleft() if earlier else line[0]
-
-    return _LINE.sub(restore, new)
+RECENT_FILES = 20
+_TABLE_SUFFIXES = (".tsv", ".tab")
 
 
 class Write(Arguments):
@@ -75,34 +47,75 @@ class Write(Arguments):
 
 
 async def write(arguments: Write, context: ToolContext) -> ToolOutput:
-    """Create a file, or replace one that you have read in full."""
+    """Create the file at `path` with this `content`, and any folders that it needs. It replaces an
+    existing file only if you have read all of it since it last changed. For a part, use edit.
+    """
     path = await permitted_path("write", arguments.path, context)
     relative = context.root.relative(path)
-    old = await asyncio.to_thread(_load, path, arguments.path) if path.exists() else None
-    new = await asyncio.to_thread(_in_the_form_of, old or "", arguments.content)
+    old = await asyncio.to_thread(load_document, path, arguments.path) if path.exists() else None
+    content, notes = await asyncio.to_thread(_as_meant, arguments, old, context)
+    form = _form_for(relative, old, content)
+    new = await asyncio.to_thread(in_the_form_of, form.text, content)
     view = recall_view(context, relative)
-    loses_text = bool(old) and new != old
-    if old and loses_text:
+    lost = old.text if old and new != old.text else ""
+    if lost:
         is_copy = context.root.copy is not None
-        await asyncio.to_thread(_require_seen, relative, old, view, is_copy=is_copy)
-        _require_no_cut_mark(relative, old, new)
-    output = await _save("write", path, old, new, context)
-    remember_view(context, relative, View.whole(_encoded(new)))
-    if loses_text and view is None:
-        return replace(output, text=f"{output.text} You had not read it. This is now gone:\n{old}")
-    return output
+        await asyncio.to_thread(_require_seen, relative, lost, view, is_copy=is_copy)
+        _require_no_cut_mark(relative, lost, new)
+    output = await _save("write", path, old, form, new, context)
+    remember_view(context, relative, View.whole(as_bytes(new)))
+    if lost and view is None:
+        notes.append(f"You had not read it. This is now gone:\n{lost}")
+    return replace(output, text=" ".join([output.text, *notes]))
+
+
+def _as_meant(
+    arguments: Write, old: Document | None, context: ToolContext
+) -> tuple[str, list[str]]:
+    """Returns the content without what a model copied from `read`, and a note if it had numbers."""
+    content = arguments.content.removeprefix(f"{notebook.NOTE}\n").removeprefix(f"{UTF_16_NOTE}\n")
+    if not looks_numbered(content):
+        return content, []
+    # A table's first column can look just the same, so it takes more than the look.
+    is_table = arguments.path.lower().endswith(_TABLE_SUFFIXES)
+    if old and looks_numbered(old.text):
+        has_numbers = is_copied_from(content, [old.text])
+    elif old and old.text and not is_table:
+        has_numbers = content.lstrip(" ").startswith("1\t")
+    else:
+        sources = _files_read_lately(context)
+        has_numbers = is_copied_from(content, (s for s in sources if not is_table or "\t" in s))
+    return (without_numbers(content), [NUMBERS_REMOVED]) if has_numbers else (content, [])
+
+
+def _files_read_lately(context: ToolContext) -> Iterator[str]:
+    for relative in list(context.seen)[-RECENT_FILES:]:
+        with suppress(Refusal, OSError):
+            yield load_document(context.root.resolve(relative), relative).text
+
+
+def _form_for(relative: str, old: Document | None, content: str) -> Document:
+    """Returns the document whose encoding, and whose cells if it has any, the content is to get."""
+    is_json = content.lstrip().startswith("{")
+    if old and old.notebook and is_json:
+        if old.notebook.has_outputs:
+            raise Refusal(
+                f"JSON would replace the outputs of {relative}, which you have not seen in full. "
+                "Write its cells in the form that read shows, or use edit."
+            )
+        return Document(b"", "")
+    if is_notebook(relative) and not is_json and not (old and old.content):
+        return Document.of(notebook.EMPTY.encode(), relative)
+    return old or Document(b"", "")
 
 
 def _require_seen(relative: str, old: str, view: View | None, *, is_copy: bool) -> None:
-    if _NOT_UTF8.search(old):
-        raise Refusal(
-            f"{relative} is not UTF-8, so write would damage the characters that read cannot "
-            "show. Change it with edit, quoting only ASCII text."
-        )
+    if RAW_BYTE.search(old):
+        raise Refusal(f"{relative} is not UTF-8, so write would damage it. Change it with edit.")
     if view is None:
         if not is_copy or len(old) > MAX_UNREAD_CHARS:
             raise Refusal(f"{relative} exists, and you have not read it. Read it, or use edit.")
-    elif not view.is_of(_encoded(old)):
+    elif not view.is_of(as_bytes(old)):
         raise Refusal(
             f"{relative} has changed since you last saw it. Read it again and keep those changes, "
             "or use edit."
@@ -138,79 +151,69 @@ class Edit(Arguments):
     path: str
     old: str
     new: str
+    replace_all: bool = False
 
 
 async def edit(arguments: Edit, context: ToolContext) -> ToolOutput:
-    """Replace the text `old`, which must occur exactly once in the file, with `new`."""
+    """Replace the text `old` with `new` in the file at `path`. Copy `old` exactly, without line
+    numbers, and with enough around it to occur only once. `replace_all` replaces every occurrence.
+    Line ends and the encoding are kept. In a notebook, edit the cells as read shows them.
+    """
     path = await permitted_path("edit", arguments.path, context)
     relative = context.root.relative(path)
-    old = await asyncio.to_thread(_load, path, arguments.path)
-    new = await asyncio.to_thread(_edited, old, arguments)
-    output = await _save("edit", path, old, new, context)
+    old = await asyncio.to_thread(load_document, path, arguments.path)
+    new = await asyncio.to_thread(
+        replaced, old.text, arguments.old, arguments.new, relative, everywhere=arguments.replace_all
+    )
+    output = await _save("edit", path, old, old, new.text, context)
     # Only an agent that knew all of the file before its edit knows all of it afterwards.
-    if recall_view(context, relative) == View.whole(_encoded(old)):
-        remember_view(context, relative, View.whole(_encoded(new)))
-    return output
-
-
-def _edited(text: str, arguments: Edit) -> str:
-    if not arguments.old:
-        raise Refusal("`old` is empty. Quote the text to replace, or use write.")
-    if not arguments.new.isascii() and _NOT_UTF8.search(text):
-        raise Refusal(f"{arguments.path} is not UTF-8, so an edit can add only ASCII to it.")
-    pattern = r"\r?\n".join(map(re.escape, re.split(r"\r?\n", arguments.old)))
-    matches = list(islice(re.finditer(pattern, text), 6))
-    if not matches:
-        wanted = arguments.old.strip().partition("\n")[0][:200]
-        lines = [line[:200].rstrip() for line in text.split("\n", 20_000)]
-        close = get_close_matches(wanted, lines, n=1)
-        hint = f" Line {lines.index(close[0]) + 1} is close: {close[0]!r}." if close else ""
-        raise Refusal(
-            f"`old` is not in {arguments.path}.{hint} Read it, and copy the text exactly."
-        )
-    if len(matches) > 1:
-        numbers = ", ".join(str(text.count("\n", 0, match.start()) + 1) for match in matches)
-        raise Refusal(f"`old` occurs more than once, at lines {numbers}. Add the lines around it.")
-    match = matches[0]
-    new = _with_line_ends_of(match[0] if "\n" in match[0] else text, arguments.new)
-    return text[: match.start()] + new + text[match.end() :]
+    if recall_view(context, relative) == View.whole(as_bytes(old.text)):
+        remember_view(context, relative, View.whole(as_bytes(new.text)))
+    return replace(output, text=" ".join([output.text, *new.notes]))
 
 
 async def _save(
-    name: str, path: Path, old: str | None, new: str, context: ToolContext
+    name: str, path: Path, old: Document | None, form: Document, new: str, context: ToolContext
 ) -> ToolOutput:
     relative = context.root.relative(path)
-    if new == old:
-        return ToolOutput(f"{relative} already has that content.")
-    if old is not None:
+    old_content, old_text = (old.content, old.text) if old else (None, "")
+    content = await asyncio.to_thread(form.content_with, new)
+    if content == old_content:
+        why = " Its ‹out› lines cannot be changed." if form.notebook and new != old_text else ""
+        return ToolOutput(f"{relative} already has that content.{why}")
+    if old:
         _require_writable(path, relative)
-    if KEY_MASK in new and KEY_MASK not in (old or ""):
+    if KEY_MASK in new and KEY_MASK not in old_text:
         raise Refusal(f"{KEY_MASK} hides an API key from you. Use edit, and leave that text alone.")
-    diff = await asyncio.to_thread(_diff, relative, old or "", new)
-    verb = "create" if old is None else "edit"
-    await context.permit(Action(name, "edit", f"{verb} {relative}", diff))
+    if form.notebook:
+        # The user approves what will be stored, where outputs go with their cells.
+        new = (await asyncio.to_thread(Document.of, content, relative)).text
+    diff = await asyncio.to_thread(diff_of, relative, old_text, new)
+    await context.permit(Action(name, "edit", f"{'edit' if old else 'create'} {relative}", diff))
 
     def store() -> None:
         # The approval may have taken minutes.
-        now = _load(path, relative) if path.exists() else None
-        if now != old or context.root.resolve(relative) != path:
+        now = load_document(path, relative).content if path.exists() else None
+        if now != old_content or context.root.resolve(relative) != path:
             raise Refusal(f"{relative} changed in the meantime. Read it again first.")
-        if old is not None:
+        if old:
             _require_writable(path, relative)
         path.parent.mkdir(parents=True, exist_ok=True)
-        mode = 0o644 if old is None else stat.S_IMODE(path.stat().st_mode)
+        mode = stat.S_IMODE(path.stat().st_mode) if old else 0o644
         note_written(context.root, path)
-        replace_file(path, _encoded(new), mode)
+        replace_file(path, content, mode)
 
     await asyncio.to_thread(store)
-    return ToolOutput(
-        f"{'Created' if old is None else 'Edited'} {relative}.", diff, made_progress=True
-    )
+    text = f"{'Edited' if old else 'Created'} {relative}."
+    if form.notebook and form.notebook.has_outputs:
+        text += " No cell was run, so the outputs are from before."
+    return ToolOutput(text, diff, made_progress=True)
 
 
-def _diff(name: str, old: str, new: str) -> str:
+def diff_of(name: str, old: str, new: str) -> str:
     before, after = (text.removesuffix("\n").split("\n") if text else [] for text in (old, new))
-    return "\n".join(unified_diff(before, after, f"a/{name}", f"b/{name}", lineterm=""))
+    lines = unified_diff(before, after, f"a/{name}", f"b/{name}", lineterm="")
+    return with_bytes_spelled("\n".join(lines))
 
 
 WRITE = tool("write", write)

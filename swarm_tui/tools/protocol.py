@@ -1,6 +1,7 @@
 """What a tool is, and what it is given when it runs."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from inspect import cleandoc
 from typing import Any, TypeVar, get_type_hints
@@ -69,9 +70,8 @@ def tool(
     parameters = _schema(shape)
 
     async def checked(arguments: dict[str, Any], context: ToolContext) -> ToolOutput:
-        given = {key: value for key, value in arguments.items() if value is not None}
         try:
-            parsed = msgspec.convert(given, shape, strict=False)
+            parsed = msgspec.convert(_tidied(arguments, parameters), shape, strict=False)
         except msgspec.ValidationError as error:
             expected = msgspec.json.encode(parameters).decode()
             raise Refusal(f"Wrong arguments for {name}: {error}. It takes {expected}") from None
@@ -81,16 +81,41 @@ def tool(
     return Tool(ToolSpec(name, description, parameters), checked, concurrent, uses_files)
 
 
+def _tidied(value: Any, schema: dict[str, Any]) -> Any:
+    """Models send null for what they mean to leave out, and some send a list as a JSON string."""
+    if isinstance(value, str) and schema.get("type") in ("array", "object"):
+        with suppress(msgspec.DecodeError, RecursionError):
+            value = msgspec.json.decode(value)
+    if isinstance(value, list) and "items" in schema:
+        return [_tidied(item, schema["items"]) for item in value]
+    if isinstance(value, dict) and "properties" in schema:
+        given = ((name, part) for name, part in value.items() if part is not None)
+        return {name: _tidied(part, schema["properties"].get(name, {})) for name, part in given}
+    return value
+
+
 def _schema(shape: type[Arguments]) -> dict[str, Any]:
-    """Titles, defaults and unions are left out: they cost tokens, and some servers reject them."""
-    _, definitions = msgspec.json.schema_components([shape])
-    full = definitions[shape.__name__]
-    properties = {}
-    for name, field in full["properties"].items():
-        kinds = field.get("anyOf", [{}])
-        flat = {**next((kind for kind in kinds if kind.get("type") == "string"), kinds[0]), **field}
-        properties[name] = {"type": "string"} | {
-            key: flat[key] for key in ("type", "enum", "description") if key in flat
-        }
-    required = {"required": full["required"]} if full["required"] else {}
-    return {"type": "object", "properties": properties, **required}
+    """Titles, defaults, unions and references are left out: they cost tokens, and some servers
+    reject them.
+    """
+    (whole,), definitions = msgspec.json.schema_components([shape], ref_template="{name}")
+    return _simplified(whole, definitions)
+
+
+def _simplified(full: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
+    kinds = [kind for kind in full.get("anyOf", [{}]) if kind.get("type") != "null"]
+    flat = next((kind for kind in kinds if kind.get("type") == "string"), kinds[0]) | full
+    described = {"description": flat["description"]} if "description" in flat else {}
+    # A class's docstring is for whoever reads the code, so only the field's own is kept.
+    flat = definitions.get(flat.get("$ref", ""), flat)
+    simple: dict[str, Any] = {"type": flat.get("type", "string")}
+    if "enum" in flat:
+        simple["enum"] = flat["enum"]
+    if simple["type"] == "array":
+        simple["items"] = _simplified(flat.get("items", {}), definitions)
+    if "properties" in flat:
+        fields = flat["properties"].items()
+        simple["properties"] = {name: _simplified(field, definitions) for name, field in fields}
+    if flat.get("required"):
+        simple["required"] = flat["required"]
+    return simple | described

@@ -4,6 +4,7 @@ import asyncio
 
 from swarm_tui.errors import Refusal
 from swarm_tui.text import one_line
+from swarm_tui.tools.document import with_bytes_spelled
 from swarm_tui.tools.protocol import MAX_OUTPUT_CHARS, Arguments, ToolContext, ToolOutput, tool
 from swarm_tui.tools.read import listed, permitted_path
 from swarm_tui.workspace.listing import list_files, matching, ripgrep_command
@@ -11,6 +12,8 @@ from swarm_tui.workspace.process import child_process
 from swarm_tui.workspace.root import is_secret
 
 MAX_MATCHES = 200
+MAX_LINES_WITH_CONTEXT = 600
+MAX_CONTEXT = 50
 MAX_MATCH_CHARS = 300
 
 
@@ -28,33 +31,61 @@ class Grep(Arguments):
     pattern: str
     path: str = "."
     glob: str = ""
+    context: int = 0
+    ignore_case: bool = False
+    literal: bool = False
+    files_only: bool = False
+    offset: int = 0
 
 
 async def grep(arguments: Grep, context: ToolContext) -> ToolOutput:
-    """Search file contents for a regular expression."""
+    """Search files for the regular expression `pattern` (no look-around; \\n spans lines), and
+    get path:line:text. `path` is a file or folder, and `glob` picks files, as in *.py or !tests/**.
+    `context` adds that many lines around each match. `ignore_case` ignores case, `literal` takes
+    the pattern as plain text, and `files_only` gives path:count. A call returns 200 lines, or 600
+    with context; `offset` skips that many. It skips binary, secret and git-ignored files.
+    """
     within = await _search_path("grep", arguments.path, context)
-    command = ripgrep_command(
-        context.root.path,
-        *("--line-number", "--with-filename", "--no-heading", "--crlf"),
-        *(f"--max-columns={MAX_MATCH_CHARS}", "--max-columns-preview", "--max-filesize=200M"),
-        *([f"--glob={arguments.glob}"] if arguments.glob else []),
-        f"--regexp={arguments.pattern}",
-    )
-    found = b""
+    command = ripgrep_command(context.root.path, *_grep_options(arguments))
+    offset = max(0, arguments.offset)
+    most = MAX_LINES_WITH_CONTEXT if arguments.context > 0 else MAX_MATCHES
+    shown: list[str] = []
+    room = MAX_OUTPUT_CHARS
     async with child_process([*command, "--", f"./{within}"], context.root.path) as search:
-        while block := await search.output.read(MAX_OUTPUT_CHARS):
-            found += block
-            if found.count(b"\n") > MAX_MATCHES or len(found) > MAX_OUTPUT_CHARS:
+        position = 0
+        async for raw in search.output:
+            if position == 0 and raw.startswith(b"rg: "):
+                problem = (raw[4:] + await search.output.read(1000)).decode(errors="replace")
+                raise Refusal(f"Fix the pattern or glob, or set literal. {one_line(problem, 400)}")
+            position += 1
+            if position <= offset:
+                continue
+            line = with_bytes_spelled(raw.decode(errors="surrogateescape")).rstrip("\r\n")
+            room -= len(line)
+            if len(shown) == most or room < 0:
+                rest = offset + len(shown)
+                shown.append(f"[There are more matches. Narrow the search, or use offset={rest}.]")
                 break
-    text = found[:MAX_OUTPUT_CHARS].decode(errors="replace")
-    if text.startswith("rg: "):
-        raise Refusal(f"Fix the pattern or glob. {one_line(text[4:], 400)}")
-    lines = [line.removeprefix("./").removeprefix("./").rstrip() for line in text.split("\n")[:-1]]
-    # Stable, so each file's lines keep their order while the files get one.
-    shown = sorted(lines[:MAX_MATCHES], key=lambda line: line.partition(":")[0])
-    if len(lines) > MAX_MATCHES or len(found) > MAX_OUTPUT_CHARS:
-        shown.append("[There are more matches. Narrow the pattern, the path or the glob.]")
-    return ToolOutput("\n".join(shown) or "[No matches.]")
+            shown.append(line.removeprefix("./").removeprefix("./"))
+    return ToolOutput("\n".join(shown) or ("[No more matches.]" if offset else "[No matches.]"))
+
+
+def _grep_options(arguments: Grep) -> list[str]:
+    # The order must be the same from call to call, or an offset would mean nothing.
+    options = ["--sort=path", "--line-number", "--with-filename", "--no-heading", "--crlf"]
+    options += [f"--max-columns={MAX_MATCH_CHARS}", "--max-columns-preview", "--max-filesize=200M"]
+    options.append(f"--context={min(max(0, arguments.context), MAX_CONTEXT)}")
+    if arguments.glob:
+        options.append(f"--glob={arguments.glob}")
+    if arguments.ignore_case:
+        options.append("--ignore-case")
+    if arguments.files_only:
+        options.append("--count")
+    if "\n" in arguments.pattern or ("\\n" in arguments.pattern and not arguments.literal):
+        options.append("--multiline")
+    if arguments.literal:
+        options.append("--fixed-strings")
+    return [*options, f"--regexp={arguments.pattern}"]
 
 
 class Find(Arguments):
@@ -63,7 +94,9 @@ class Find(Arguments):
 
 
 async def find(arguments: Find, context: ToolContext) -> ToolOutput:
-    """Find files by glob."""
+    """Find files whose path matches the glob `pattern`, such as *.py (at any depth) or
+    src/**/*.{ts,tsx}, below the folder `path`. It returns up to 500, and skips what grep skips.
+    """
     within = await _search_path("find", arguments.path, context)
 
     def search() -> list[str]:

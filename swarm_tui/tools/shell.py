@@ -34,11 +34,12 @@ class Bash(Arguments):
 
 def shell_tool(shells: Shells) -> Tool:
     async def bash(arguments: Bash, context: ToolContext) -> ToolOutput:
-        """Run a bash command in a sandbox with no network. Each call starts in the workspace, in
-        a new shell. Your private /tmp and home last between calls. So does a process started with
-        `&`, until a member's turn ends: reach it on localhost, and send its output to a file.
-        Uncommitted secret files and the user's other folders are hidden. timeout is in seconds
-        (120, at most 1800). outside=true asks the user first: the orchestrator then runs
+        """Run a bash `command` in a sandbox with no network, and get its output. Of a long output
+        you get the first and last 15,000 characters. Each call starts in the workspace, in a new
+        shell that takes no input. Your private /tmp and home last between calls. So does a process
+        started with `&`, until a member's turn ends: reach it on localhost, and send its output to
+        a file. Uncommitted secret files and the user's other folders are hidden. `timeout` is in
+        seconds (120, at most 1800). `outside` asks the user first: the orchestrator then runs
         unsandboxed, as it must to commit, push or install; a member only gains the network, and
         loses its background processes."""
         is_orchestrator = context.agent == ORCHESTRATOR

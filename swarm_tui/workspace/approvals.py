@@ -41,7 +41,7 @@ class Approvals:
         self.can_ask = can_ask
         self._log = log
         self._allowed = {name.lower() for name in allowed}
-        self._grants: set[tuple[str, str, str]] = set()
+        self._grants: set[tuple[str, str, str, str]] = set()
         self._open: dict[int, _Open] = {}
         self._ids = count(1)
         self._may_writers_work: bool | None = None
@@ -100,7 +100,8 @@ class Approvals:
             action.kind == "plan"
         ):  # Each plan has commands of its own, so no answer covers the next.
             return action.tool in self._allowed and not action.is_unconfined
-        if any((who, action.tool, action.kind) in self._grants for who in (agent, _EVERYBODY)):
+        covered = (action.tool, action.kind, action.scope)
+        if any((who, *covered) in self._grants for who in (agent, _EVERYBODY)):
             return True
         if action.is_unconfined:
             return False
@@ -132,7 +133,7 @@ class Approvals:
         entry.answer.set_result(Reply(answer, reason))
         if entry.action and entry.question.agent and answer in ("member", "run"):
             who = entry.question.agent if answer == "member" else _EVERYBODY
-            self._grants.add((who, entry.action.tool, entry.action.kind))
+            self._grants.add((who, entry.action.tool, entry.action.kind, entry.action.scope))
             self._settle_the_rest()
 
     def set_mode(self, mode: Mode) -> None:

@@ -48,6 +48,13 @@ def note_written(root: Root, path: Path) -> None:
             file.write(join_paths([path.relative_to(root.copy.tree).as_posix()]))
 
 
+def starting_points(copy: Copy) -> tuple[str, str]:
+    """Returns the commit that the work in this copy began from, and that of the user's snapshot."""
+    contents = _contents_of(copy.tree.parent)
+    assert contents
+    return contents.base, contents.snapshot.commit
+
+
 def delete(folder: Path) -> None:
     """In another process, which neither slows the screen nor keeps the user waiting to leave."""
     script = 'rm -rf -- "$1" || { chmod -R u+rwx -- "$1"; rm -rf -- "$1"; }'

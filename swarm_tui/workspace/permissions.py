@@ -17,7 +17,9 @@ class Action:
     """Something that a tool is about to do, and that may need the user's approval."""
 
     tool: str
-    kind: Literal["edit", "command", "unsandboxed-command", "outside", "secret", "mcp", "plan"]
+    kind: Literal[
+        "edit", "command", "unsandboxed-command", "outside", "secret", "mcp", "plan", "web"
+    ]
     title: str
     """What follows "member-1 wants to": `edit src/a.py`."""
     detail: str = ""
@@ -26,6 +28,8 @@ class Action:
     """It is a plan with commands, and this machine has no sandbox to run them in."""
     also_called: tuple[str, ...] = ()
     """Other names by which `--allow` grants it, in lower case, such as its MCP server's."""
+    scope: str = ""
+    """An answer covers later actions only if they have the same one, such as the same host."""
 
     @property
     def is_unconfined(self) -> bool:
@@ -35,7 +39,7 @@ class Action:
 def verdict(mode: Mode, action: Action, *, is_orchestrator: bool) -> Verdict:
     if mode == "unsafe":
         return "allow"
-    if mode == "spec-draft" and action.kind != "secret":
+    if mode == "spec-draft" and action.kind not in ("secret", "web"):
         return "refuse"
     if mode == "auto" and is_orchestrator and action.kind in ("edit", "command"):
         return "allow"

@@ -12,7 +12,7 @@ name: Deploy Checker
 description: Run before a deploy. Example: <example>user: "go"\\nassistant: "on it"</example>
 Context: the line runs on
 user: "and on"
-tools: Read, Grep, Glob, WebFetch
+tools: Read, Grep, Glob, WebSearch
 model: sonnet
 color: green
 ---
@@ -47,7 +47,7 @@ def test_a_file_that_is_not_yaml_loads(workspace, text):
     assert entry.definition.description.endswith('user: "and on"')
     assert entry.definition.model is None
     assert entry.notes == (
-        "left out: WebFetch",
+        "left out: WebSearch",
         "inherits the model: sonnet is not in modelAliases",
     )
 

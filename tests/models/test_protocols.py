@@ -46,7 +46,7 @@ async def test_parallel_calls_usage_and_cost(server, run, workspace, model):
     assert outcome.output == "Both read."
     assert (usage.input_tokens, usage.output_tokens, usage.cached_tokens) == (3000, 30, 900)
     assert 0.001 < usage.cost_usd < 0.02
-    assert "first file\nsecond file" in server.requests[1].text
+    assert "1\tfirst file\n1\tsecond file" in server.requests[1].text
     for seen in server.requests:
         assert drained(sdk_type(seen.path).validate_python(seen.body)) == seen.body
 

@@ -41,7 +41,7 @@ def implement_then_review(server, workspace):
     def check():
         briefed, after_reading = server.of("code-review-1")
         assert all(part in briefed.text for part in ("Make x 2", "x is 2 now", "Check x", "+x = 2"))
-        assert after_reading.last == "x = 2\n"
+        assert after_reading.last == "1\tx = 2\n"
         assert "looks right" in server.of("orchestrator")[-1].last
         assert (workspace / "app.py").read_text() == "x = 1\n"
 

@@ -60,7 +60,7 @@ async def test_secret_files_need_approval_and_searches_skip_them(use_tools, work
     results = await use_tools(*reads, *searches, call("read", path=".env.example"), mode="auto")
     assert "hunter2" not in str(results)
     assert all("Not approved" in text for text in results[:3])
-    assert results[-1] == "TOKEN="
+    assert results[-1] == "1\tTOKEN="
 
 
 async def test_untidy_files_get_an_answer_and_no_hang(use_tools, workspace):
@@ -80,7 +80,8 @@ async def test_untidy_files_get_an_answer_and_no_hang(use_tools, workspace):
         *(call("read", path=n) for n in names)
     )
     assert "binary" in binary
-    assert latin == "caf\ufffd\n"
+    assert latin.startswith("[This file is not UTF-8.")
+    assert latin.endswith("\n1\tcaf‹E9›\n")
     assert len(wide) < 3000
     assert long.endswith("use offset=2001.]")
     assert "empty" in empty
@@ -188,7 +189,7 @@ async def test_a_save_between_read_and_write_is_kept(in_steps, workspace):
     write_files(workspace, {"a": "one\n"})
     _, refused, shown, written = await in_steps(READ, user_saves(workspace, WRITE), READ, WRITE)
     assert "has changed since you last saw it. Read it again" in refused
-    assert (shown, written) == ("one\nthe user's line\n", "Edited a.")
+    assert (shown, written) == ("1\tone\n2\tthe user's line\n", "Edited a.")
 
 
 async def test_an_unread_file_of_the_users_is_not_overwritten(in_steps, workspace):
@@ -246,8 +247,9 @@ async def test_what_read_could_not_show_is_not_written_back(in_steps, workspace,
         b"one\na\rb\n",
         b"one\r\n" + b"x" * 2000 + b"\r\n",
         "one\n\ufffd \u2028 \x0c".encode(),
+        b"1\tone\n2\ttwo\n3\tthree\n",
     ],
-    ids=["BOM", "mixed ends", "lone CR", "longest line", "odd characters"],
+    ids=["BOM", "mixed ends", "lone CR", "longest line", "odd characters", "a table"],
 )
 async def test_a_write_back_changes_nothing_else(in_steps, workspace, content):
     write_files(workspace, {"a": content})

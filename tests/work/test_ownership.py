@@ -290,7 +290,7 @@ async def test_an_apply_names_all_who_wrote_what_was_handed_on(
         worker_2=[[write("b"), write("c")]],
     )
     await run("go", settings={"mode": "unsafe"})
-    assert server.of("code-review-1")[1].last == "fixed\n"
+    assert server.of("code-review-1")[1].last == "1\tfixed\n"
     assert server.requests[-1].last == "Applied 3 files of worker-1, worker-2: a, b, c"
 
 

@@ -166,7 +166,7 @@ async def test_a_later_member_sees_landed_work_and_the_users_newer_edits(
         session.start_steps([agent], "go", None)
         await idle(session)
         write_files(workspace, {"shared": LINES.replace("line 17", "mine")})
-    assert {"theirs", "mine"} < set(server.of("explorer-1")[1].last.splitlines())
+    assert {"theirs", "mine"} < set(server.of("explorer-1")[1].last.split())
 
 
 async def test_work_is_not_applied_on_another_branch_unasked(by_a_worker, workspace):

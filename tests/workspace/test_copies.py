@@ -363,4 +363,4 @@ async def test_a_reviewer_goes_on_when_the_copy_is_applied_under_it(server, run,
         code_review_1=[review],
     )
     await run("go", settings={"mode": "unsafe"})
-    assert server.of("code-review-1")[1].last == "the work"
+    assert server.of("code-review-1")[1].last == "1\tthe work"

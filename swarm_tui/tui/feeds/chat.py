@@ -12,6 +12,7 @@ from swarm_tui.swarm.report import result_section
 from swarm_tui.swarm.state import SwarmState
 from swarm_tui.swarm.terms import FIX_GOAL
 from swarm_tui.text import counted, one_line, some_of
+from swarm_tui.tools.todo import todo_progress
 from swarm_tui.tui.drawing.blocks import BLANK, Block, Fold, Plain, plain, prose
 from swarm_tui.tui.drawing.look import Look
 from swarm_tui.tui.drawing.rows import row
@@ -84,6 +85,9 @@ class ChatFeed(Conversation):
         agent, work, rows = self.agent, self._state.work, []
         if agent.status == "running" and not (agent.live or agent.running_calls):
             rows.append(row([(" ◌ thinking…", look.style(look.muted))], width, look.style()))
+        if any(todo.status != "completed" for todo in agent.todos) and not self.is_at_rest:
+            progress = f" ☐ {todo_progress(agent.todos)}"
+            rows.append(row([(progress, look.style(look.muted))], width, look.style()))
         if work.queue:
             rows.append(_queue_row(work, width, look))
         if self.is_at_rest:

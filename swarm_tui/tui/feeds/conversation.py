@@ -10,7 +10,11 @@ from swarm_tui.conventions.expansion import STANDS_FOR
 from swarm_tui.markdown import quoted
 from swarm_tui.messages import ToolCall
 from swarm_tui.models.protocol import arguments_or_nothing
+from swarm_tui.records import Todo
 from swarm_tui.session.user_command import RAN
+from swarm_tui.text import one_line
+from swarm_tui.tools.images import with_placeholders
+from swarm_tui.tools.todo import TODO
 from swarm_tui.tui.actions import Do, OpenMember
 from swarm_tui.tui.drawing.blocks import BLANK, Block, Fold, Plain, Prose, plain, prose
 from swarm_tui.tui.drawing.look import Look
@@ -22,6 +26,16 @@ from swarm_tui.tui.feeds.feed import Feed
 _SPOKEN = {"board_post": "text", "board_vote": "reason"}
 """Arguments that are the member's own words, and so are never folded away."""
 _HANDED = {"task": "task", "board": "handed", "engine": "told", "quote": "quoted"}
+_TODO_LOOKS = {
+    "pending": ("text", "  ☐ ", ""),
+    "in_progress": ("accent", "  ▸ ", "bold"),
+    "completed": ("muted", "  ✓ ", ""),
+}
+
+
+def _todo_list(todos: Sequence[Todo]) -> list[Block]:
+    heading = Plain("To do" if todos else "The to-do list is empty.", "muted")
+    return [heading, *(Plain(one_line(todo.text), *_TODO_LOOKS[todo.status]) for todo in todos)]
 
 
 def _reasoning(text: str) -> Block:
@@ -120,6 +134,8 @@ class Conversation(Feed):
                 return self._finished_call(event)
             case ev.Told():
                 return self._told(event)
+            case ev.TodosSet():
+                return _todo_list(event.todos)
             case ev.ReplyAbandoned():
                 return prose(event.text)
             case ev.Waited():
@@ -133,23 +149,24 @@ class Conversation(Feed):
         return []
 
     def _told(self, told: ev.Told) -> list[Block]:
-        if told.source == "user" and told.text.startswith("/") and STANDS_FOR in told.text:
-            typed, _, request = told.text.partition(STANDS_FOR)
+        text = with_placeholders(told.text, told.images)
+        if told.source == "user" and text.startswith("/") and STANDS_FOR in text:
+            typed, _, request = text.partition(STANDS_FOR)
             fold = Fold("stands for", request, "note", is_open=self.are_folds_open)
             return [*plain(typed, "text", "❯ ", "bold", "surface"), fold]
         if told.source == "user" or (told.source == "task" and self._is_child_session):
-            return plain(
-                told.text, "text", "❯ ", "bold" if told.source == "user" else "", "surface"
-            )
+            return plain(text, "text", "❯ ", "bold" if told.source == "user" else "", "surface")
         if told.source == "command":
             command, _, output = told.text.removeprefix(RAN).partition("\n")
             return [*plain(command, "text", "! ", "bold", "surface"), *plain(output, "muted", "  ")]
         if told.source == "mail":
             return plain(told.text, "accent", "✉ ")
-        return [Fold(_HANDED[told.source], told.text, "note", is_open=self.are_folds_open)]
+        return [Fold(_HANDED[told.source], text, "note", is_open=self.are_folds_open)]
 
     def _finished_call(self, event: ev.ToolFinished) -> list[Block]:
         call, result = self._calls.pop(event.result.call_id, None), event.result
+        if event.name == TODO and not result.is_error:
+            return []  # The list itself has just been shown.
         state = "failed" if result.is_error else "done"
         title = call_title(call) if call else event.name
         fold = Fold(title, result.text, state, event.diff, self.are_folds_open, call)

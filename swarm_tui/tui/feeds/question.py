@@ -27,6 +27,12 @@ _YES_OR_NO: dict[str, Sequence[tuple[KeyName, str]]] = {
     "outside": (("allow-once", "allow once"), ("deny", "deny")),
     "saved": (("allow-once", "run them"), ("deny", "deny")),
     "plan": (("allow-once", "run this plan"), ("deny", "deny")),
+    "web": (
+        ("allow-once", "once"),
+        ("allow-member", "host for member"),
+        ("allow-run", "host for run"),
+        ("deny", "deny"),
+    ),
 }
 
 
@@ -38,6 +44,8 @@ def _detail(question: QuestionAsked) -> list[Block]:
         return [_plan_line(line) for line in text.split("\n")]
     if question.kind in ("budget", "writers"):
         return plain(text)
+    if question.kind == "web":
+        return [Code(text, "")]
     if question.kind == "secret":
         return plain("Its content would be sent to the model.")
     return [Code(run, "json" if question.kind == "mcp" else "bash") for run in line_runs(text)]

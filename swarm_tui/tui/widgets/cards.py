@@ -10,6 +10,7 @@ from swarm_tui.agents.state import BUSY, AgentState
 from swarm_tui.messages import Usage
 from swarm_tui.session.state import SessionState
 from swarm_tui.text import counted, one_line, some_of
+from swarm_tui.tools.todo import todo_progress
 from swarm_tui.tui.actions import Action, OpenMember, Toggle, TurnPage
 from swarm_tui.tui.drawing.rows import Span, row, width_of
 from swarm_tui.tui.drawing.status import figures, name_and_status
@@ -117,13 +118,15 @@ class Cards(Canvas):
         holding, doing = self._holding(agent), _doing(agent, self._last_words(agent), width - 3)
         if self._is_queued_to_land(agent):
             doing = "waiting in the landing queue"
-        version = (look, width, is_selected, agent.status, numbers, holding, doing)
+        progress = todo_progress(agent.todos)
+        about = f"☐ {progress}" if progress else f"{agent.team} · {agent.label}"
+        version = (look, width, is_selected, agent.status, numbers, holding, doing, about)
         if (last := self._drawn.get(agent.id)) and last[0] == version:
             return last
         shade = {"failed": look.bad, "retrying": look.warning, "asking": look.warning}.get(
             agent.status
         )
-        task: list[Span] = [edge, (holding, fill), (f"{agent.team} · {agent.label}", muted)]
+        task: list[Span] = [edge, (holding, fill), (about, muted)]
         lines = [
             row(head, width, fill, [(numbers, muted)]),
             row(task, width, fill, [(" ", fill)]),
