@@ -13,7 +13,9 @@ from typing import Any, Self
 from swarm_tui import events as ev
 from swarm_tui.agents.roster import ALL_TOOLS
 from swarm_tui.agents.state import BUSY
+from swarm_tui.conventions.expansion import STANDS_FOR
 from swarm_tui.errors import UsageError, did_you_mean
+from swarm_tui.messages import Image
 from swarm_tui.models.names import LOCAL, Remote
 from swarm_tui.records import ORCHESTRATOR, AgentType, Step
 from swarm_tui.session.assembly import Engine
@@ -30,8 +32,6 @@ from swarm_tui.swarm.planning import Draft
 from swarm_tui.teams.clock import Clock
 from swarm_tui.teams.orchestrator import ORCHESTRATOR_TYPE
 from swarm_tui.text import some_of
-from swarm_tui.conventions.expansion import STANDS_FOR
-from swarm_tui.messages import Image
 from swarm_tui.tools.attachments import attached_images
 from swarm_tui.work.scheduler import Job
 from swarm_tui.workspace.approvals import Answer

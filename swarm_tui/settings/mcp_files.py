@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from swarm_tui.errors import UsageError
 from swarm_tui.settings.json_file import plain_key, read_json_object
 from swarm_tui.settings.mcp_entry import TABLE_KEYS, McpServer
+from swarm_tui.settings.places import repository_folders
 
 MCP_FILE = ".mcp.json"
 MAX_SERVERS = 200
@@ -43,8 +44,8 @@ class McpFiles:
 def read_mcp_files(workspace: Path, taken: Collection[str]) -> McpFiles:
     """A fault costs only the file or the entry that it is in, since other programs share these."""
     found, names = McpFiles(), set(taken)
-    for folder in _up_to_the_root(workspace.resolve()):
-        file = folder / MCP_FILE
+    for folder in repository_folders(workspace):
+        file = folder.path / MCP_FILE
         source = os.path.relpath(file, workspace.resolve())
         try:
             entries = _entries(file)
@@ -62,16 +63,6 @@ def read_mcp_files(workspace: Path, taken: Collection[str]) -> McpFiles:
             kept_in.append(FoundServer(name, file, source, written, server))
             names.add(name)
     return found
-
-
-def _up_to_the_root(workspace: Path) -> Iterator[Path]:
-    """Yields the workspace, and the folders above it that belong to the same repository."""
-    yield workspace
-    folders = [workspace, *workspace.parents]
-    root = next((folder for folder in folders if os.path.lexists(folder / ".git")), workspace)
-    # A folder that merely lies below a repository of dotfiles is not part of it.
-    if not Path.home().resolve().is_relative_to(root):
-        yield from folders[1 : folders.index(root) + 1]
 
 
 def _entries(file: Path) -> dict[str, Any]:
