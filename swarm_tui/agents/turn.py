@@ -4,6 +4,7 @@ import asyncio
 
 from swarm_tui import events as ev
 from swarm_tui.agents.budget import BudgetSpent
+from swarm_tui.agents.environment import environment_note
 from swarm_tui.agents.loop import ModelLoop
 from swarm_tui.agents.role import Role
 from swarm_tui.agents.runtime import Runtime
@@ -46,8 +47,9 @@ async def compact_conversation(runtime: Runtime, agent: str, role: Role) -> None
 
 def _connect(runtime: Runtime, name: str, role: Role) -> tuple[TurnSpec, Port]:
     agent = runtime.agents[name]
-    parts = (agent.definition.prompt, role.system_note, runtime.instructions)
-    system = "\n\n".join(filter(None, parts)) or "You are an agent in a code repository."
+    environment = environment_note(runtime, agent)
+    parts = (agent.definition.prompt, role.system_note, runtime.instructions, environment)
+    system = "\n\n".join(filter(None, parts))
     meter = CallWatcher(name, runtime.log, runtime.deltas, runtime.budget.admit)
     return TurnSpec(agent, system), Port(runtime.log, Toolbox(runtime, agent, role), role, meter)
 

@@ -9,9 +9,9 @@ from swarm_tui.agents.roster import Roster
 from swarm_tui.errors import Refusal
 from swarm_tui.serving.runs import Run, Runs
 from swarm_tui.session.short_report import progress
-from swarm_tui.session.swarm_request import KEYS_SCHEMA, SwarmRequest, options_for, plan_title
-from swarm_tui.teams.tools import refined
+from swarm_tui.session.swarm_request import MEANINGS, SwarmRequest, options_for, plan_title
 from swarm_tui.text import clip_middle, one_line
+from swarm_tui.tools.describing import described
 from swarm_tui.tools.protocol import Arguments, Tool, ToolContext, ToolOutput, tool
 
 MAX_WAIT_SECONDS = 50
@@ -63,11 +63,8 @@ class SwarmTools:
             "model": f"One or more of {', '.join(leave.models)}. The first is the default.",
             "from": "last, or last:high. The findings of the last swarm become the keys.",
         }
-        start = refined(tool("start", self.start), "keys", KEYS_SCHEMA)
-        for argument, meaning in meanings.items():
-            start = refined(start, argument, {"description": meaning})
         return [
-            start,
+            described(tool("start", self.start), arguments=MEANINGS | meanings),
             tool("status", self.status),
             tool("stop", self.stop),
             tool("result", self.result),

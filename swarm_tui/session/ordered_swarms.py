@@ -9,7 +9,7 @@ from swarm_tui.records import ORCHESTRATOR, Step
 from swarm_tui.session.short_report import progress, short_report
 from swarm_tui.session.state import SessionState
 from swarm_tui.session.swarm_request import (
-    KEYS_SCHEMA,
+    MEANINGS,
     SwarmRequest,
     options_for,
     plan_text,
@@ -20,7 +20,7 @@ from swarm_tui.swarm.options import SwarmOptions, items_of
 from swarm_tui.swarm.planning import Draft
 from swarm_tui.swarm.state import SwarmState
 from swarm_tui.teams.teams import Teams
-from swarm_tui.teams.tools import refined
+from swarm_tui.tools.describing import described
 from swarm_tui.tools.protocol import MAX_OUTPUT_CHARS, Tool, ToolContext, ToolOutput, tool
 from swarm_tui.tools.read import permitted_path
 from swarm_tui.workspace.permissions import Action
@@ -43,14 +43,18 @@ class OrderedSwarms:
     # Starting
 
     def run_tool(self, agent_types: str) -> Tool:
-        about_agent = f"Use worker for any change to files. The default only reads. {agent_types}"
-        plain = tool(TOOL, self.run)
-        return refined(refined(plain, "keys", KEYS_SCHEMA), "agent", {"description": about_agent})
+        about_agent = (
+            "The members' agent types. The default, member, only reads, so use worker for any "
+            f"change to files. Keys and votes need a type with the board.\n{agent_types}"
+        )
+        return described(tool(TOOL, self.run), "", MEANINGS | {"agent": about_agent})
 
     async def run(self, arguments: SwarmRequest, context: ToolContext) -> ToolOutput:
-        """Run a swarm on a plan, and wait for its report. The user approves the plan once. Members
-        work on keys in parallel, each in its own copy, and work is kept only if its check passes,
-        so give a check whenever files change. Lists of names are separated by commas.
+        """Run a swarm: several members on one goal. The user approves the plan once, and one swarm
+        runs at a time. Members work on keys in parallel, each in its own copy, and work lands on the
+        trunk only if its check passes, so give a check whenever files change. Commands run in the
+        workspace, sandboxed. It waits, and returns a short report: what is done or failed, the
+        findings or the verdict, and the changed files. Lists of names are separated by commas.
         """
         if self._swarms.running:
             raise Refusal(f"Only one swarm runs at a time. {self.status()}")

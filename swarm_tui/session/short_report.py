@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from time import time
 
-from swarm_tui.records import Result, Step
+from swarm_tui.records import Result, Step, StoppedBy
 from swarm_tui.session.state import SessionState
 from swarm_tui.swarm.findings import place_of, still_standing
 from swarm_tui.swarm.report import swarm_result
@@ -13,11 +13,23 @@ from swarm_tui.text import clip_middle, counted, one_line, short_duration, some_
 
 MAX_ROWS = 10
 MAX_ANSWER_CHARS = 4000
+_ENDINGS: dict[StoppedBy, str] = {
+    "coverage": "with every key done",
+    "tries": "with a key out of tries",
+    "agreement": "with all agreed",
+    "majority": "with a majority",
+    "finished": "with every turn played",
+    "rounds": "after its last round",
+    "members": "after too many members dropped out",
+    "budget": "stopped by budget",
+    "user": "stopped by user",
+    "error": "stopped by error",
+}
 
 
 def progress(state: SessionState, swarm: SwarmState) -> str:
     took = short_duration(swarm.seconds(time()))
-    how = f"ended, stopped by {swarm.ended.stopped_by}" if swarm.ended else "is running"
+    how = f"ended, {_ENDINGS[swarm.ended.stopped_by]}" if swarm.ended else "is running"
     lines = [f"{swarm.name} {how} ({took}, {swarm.usage.brief_text}).", *_key_counts(swarm)]
     if not swarm.ended:
         at_work = [member for member in swarm.plan.members if member in swarm.in_turn]
@@ -81,6 +93,8 @@ def _findings(swarm: SwarmState, step: Step) -> Iterator[str]:
     for finding in findings[:MAX_ROWS]:
         place, text = one_line(place_of(finding)), one_line(finding.text, 300)
         yield f"- {finding.severity}, {finding.status}, {place}: {text}"
+    if len(findings) > MAX_ROWS:
+        yield f"{len(findings) - MAX_ROWS:,} more are in the whole report."
     yield f'To have them fixed: swarm_run(goal, from="{step.number}", agent="worker").'
 
 

@@ -4,14 +4,13 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import fields
 from textwrap import indent
-from typing import Annotated, Literal
+from typing import Literal
 
 import msgspec
-from msgspec import Meta
 
 from swarm_tui.errors import Refusal
 from swarm_tui.records import Pick, PlannedKey
-from swarm_tui.swarm.options import SwarmOptions, items_of
+from swarm_tui.swarm.options import MAX_MEMBERS, SwarmOptions, items_of
 from swarm_tui.swarm.planning import Draft
 from swarm_tui.text import counted, one_line, some_of
 from swarm_tui.tools.protocol import Arguments
@@ -19,7 +18,7 @@ from swarm_tui.tools.protocol import Arguments
 MAX_PLAIN_KEYS_SHOWN = 100
 MAX_PROSE_SHOWN = 2000
 Names = list[str] | str | None
-KEYS_SCHEMA: dict[str, object] = {
+_KEYS_SCHEMA: dict[str, object] = {
     "type": "array",
     "description": "The parts of the work. Each is given to one member.",
     "items": {
@@ -31,16 +30,46 @@ KEYS_SCHEMA: dict[str, object] = {
             "after": {
                 "type": "array",
                 "items": {"type": "string"},
-                "description": "Keys that must be done first.",
+                "description": "Keys that must be done first. This one then starts from their work.",
             },
         },
         "required": ["key"],
     },
 }
-
-
-def _means(text: str) -> Meta:
-    return Meta(description=text)
+MEANINGS: dict[str, str | dict[str, object]] = {
+    "goal": "All that members are told of the job, so make it complete. With fix, an optional note.",
+    "keys": _KEYS_SCHEMA,
+    "claim": "More keys: one for each file that a glob (src/**/*.py) matches, or each line of @FILE.",
+    "fix": "Run the project's tests, and have workers mend each that fails, without changing the "
+    "tests. It needs no other argument.",
+    "tests": "The test command for fix, if the usual one is wrong. Its failing tests are the keys, "
+    "so give no others.",
+    "model": "The members' models, as provider:name. The default is yours.",
+    "members": f"How many. The default is {SwarmOptions.members}, and the most {MAX_MEMBERS}.",
+    "concurrency": f"How many run at once. The default is {SwarmOptions.concurrency}.",
+    "deal": "Hand the keys out, which is the default. With false, members pick their own.",
+    "check": "A shell command that must exit 0 for a key to be done. {key} stands for the key, and "
+    "is quoted for you. With no keys, the goal is the one key.",
+    "gate": "A shell command that passes now and must keep passing as work lands. If it fails now, "
+    "the swarm does not start. It needs members that write.",
+    "protect": "Globs of files that may not change, such as the tests that a check runs.",
+    "tries": f"The attempts that a key gets before it fails. The default is {SwarmOptions.tries}.",
+    "escalate": "A model for each key's last try.",
+    "branch": "A new git branch to put the work on. The user's checkout stays as it is.",
+    "best_of": "Rival attempts at each key, of which one is kept. Not with escalate or until.",
+    "pick": "Which rival is kept: the smallest diff (the default with a check), the first to pass, "
+    "or a judge's choice (the default without).",
+    "findings": "For a review: members record each problem with its severity, file and line.",
+    "verify": "Like findings, and a fresh member then confirms or refutes each one.",
+    "from": "Make the findings of an earlier report the keys. Give its step number, or 2:high for "
+    "those of step 2 that are at least that severe.",
+    "until": "Makes it a vote on the goal, which ends when all agree or more than half do. Any keys "
+    "are then opening positions, dealt round the members.",
+    "choices": "With until, the answers that may be voted for. Without, any answer may be.",
+    "rounds": "The most turns that a member gets in a vote or a discussion. The default is "
+    f"{SwarmOptions.rounds}. One turn covers any number of keys.",
+}
+"""What the model is told of each argument. That of `agent` depends on the roster."""
 
 
 class Key(Arguments):
@@ -53,35 +82,29 @@ class Key(Arguments):
 class SwarmRequest(Arguments):
     """A field that is left out has the default of `SwarmOptions`."""
 
-    goal: Annotated[str, _means("All that members are told. With fix, an optional note.")] = ""
+    goal: str = ""
     keys: list[str | Key] | str | None = None
-    claim: Annotated[Names, _means("More keys, from globs (src/**/*.py) or @FILE.")] = None
-    fix: Annotated[bool, _means("Fix the failing tests. It needs no other argument.")] = False
-    tests: Annotated[str | None, _means("A test command. Its failing tests are the keys.")] = None
+    claim: Names = None
+    fix: bool = False
+    tests: str | None = None
     agent: Names = None
     model: Names = None
-    members: Annotated[int | None, _means("How many. 3 by default.")] = None
+    members: int | None = None
     concurrency: int | None = None
-    deal: Annotated[bool | None, _means("Hand keys out (the default). If not, members pick.")] = (
-        None
-    )
-    check: Annotated[
-        str | None, _means("A command that must pass for a key to be done. {key} is the key.")
-    ] = None
-    gate: Annotated[str | None, _means("A command that must keep passing on all the work.")] = None
-    protect: Annotated[Names, _means("Globs of files that may not change.")] = None
+    deal: bool | None = None
+    check: str | None = None
+    gate: str | None = None
+    protect: Names = None
     tries: int | None = None
-    escalate: Annotated[str | None, _means("A model for each key's last try.")] = None
-    branch: Annotated[str | None, _means("A new git branch to put the work on.")] = None
-    best_of: Annotated[int | None, _means("Rival attempts at each key. pick keeps one.")] = None
+    escalate: str | None = None
+    branch: str | None = None
+    best_of: int | None = None
     pick: Pick | None = None
-    findings: Annotated[bool, _means("For a review: report findings by severity.")] = False
-    verify: Annotated[bool, _means("Have each finding confirmed or refuted.")] = False
-    source: Annotated[
-        str | int | None, _means("STEP or STEP:severity. That report's findings are the keys.")
-    ] = msgspec.field(default=None, name="from")
-    until: Annotated[Literal["agree", "majority"] | None, _means("Makes it a vote.")] = None
-    choices: Annotated[Names, _means("The answers to vote on.")] = None
+    findings: bool = False
+    verify: bool = False
+    source: str | int | None = msgspec.field(default=None, name="from")
+    until: Literal["agree", "majority"] | None = None
+    choices: Names = None
     rounds: int | None = None
 
 

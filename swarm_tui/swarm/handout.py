@@ -1,98 +1,47 @@
-"""What members are told: the brief that all share, and each one's handout for a round."""
+"""What each member is told as its turn begins: the news, and where it stands."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from swarm_tui.records import Post, SwarmPlan
 from swarm_tui.swarm import votes
-from swarm_tui.swarm.finding_report import FINDINGS_BRIEF
 from swarm_tui.swarm.state import SwarmState
 from swarm_tui.text import some_of
-from swarm_tui.work.commands import PLACEHOLDER, shown
+from swarm_tui.work.commands import shown
 
 MAX_NEWS_CHARS = 24_000
 MAX_RESULT_NEWS_CHARS = 3_000
 """Others' finished keys are seldom needed, and there may be thousands."""
 SHORT_GOAL_CHARS = 500
 FREE_KEYS_SHOWN = 12
+YOUR_KEY = "Your key:"
 
 
-def brief(plan: SwarmPlan, *, has_board: bool, writes: bool) -> str:
-    """The same bytes for every member, so that a provider can cache them."""
-    parts = [f"Goal: {plan.goal}"]
-    if not has_board:
-        if plan.keys:
-            parts.append(f"Keys: {', '.join(plan.keys)}")
-        if plan.choices:
-            parts.append(f"Answer with one of: {', '.join(plan.choices)}")
-    elif plan.has_claims:
-        getting = "You are dealt keys" if plan.deal else "Take keys with board_take"
-        parts.append(
-            f"{getting}. For each, do the work, then board_post a result with its key, or "
-            "kind=failed if you cannot do it."
-        )
-    elif plan.has_vote:
-        parts.append(votes.instruction(plan.choices))
-    else:
-        parts.append(
-            "The others see only the board. Post what you find as a result, then end your turn."
-        )
-    if plan.findings:
-        parts.append(FINDINGS_BRIEF)
-    if plan.best_of > 1:
-        parts.append(
-            f"Each key gets {plan.best_of} attempts by members who cannot see each other, and one is "
-            "kept. Your result is your only entry for that key, so be sure of it first."
-        )
-    return "\n\n".join(
-        [*parts, *_on_landing(plan, has_keys=has_board and plan.has_claims, writes=writes)]
-    )
-
-
-def _on_landing(plan: SwarmPlan, *, has_keys: bool, writes: bool) -> Iterator[str]:
-    terms, act = plan.terms, "A result" if has_keys else "Ending your turn"
-    if writes:
-        start = "Each key starts" if has_keys else "You start"
-        yield (
-            f"{start} from the trunk: the project with all the work that has landed so far. {act} "
-            "submits all that you have changed in your copy. It is merged with the trunk, and a "
-            "conflict comes back to you."
-        )
-    if terms.tests:
-        yield (
-            "Your work counts only if your key's test passes, and no test that passed before fails, "
-            f"is skipped or has gone. The tests are run with:\n{terms.tests}"
-        )
-    if terms.protect:
-        usual = "the tests or their runner's config"
-        named = some_of([glob for glob in terms.protect if f"{glob}/**" in terms.protect], 20)
-        yield f"Work is refused if it changes {named or usual}."
-    if terms.check:
-        key = f", with your key for {PLACEHOLDER}" if PLACEHOLDER in terms.check else ""
-        yield f"Your work counts only if this check exits 0 on it{key}:\n{terms.check}"
-    if terms.gate:
-        yield f"This gate passes now, and must still pass with your changes:\n{terms.gate}"
-    if plan.is_checked:
-        yield "The `check` tool tries that without using up a try. Do not weaken what is tested."
-
-
-def handout(state: SwarmState, member: str) -> str:
+def handout(state: SwarmState, member: str) -> list[str]:
+    """Return its messages. A dealt key has one of its own, which can go when the key is done."""
     plan = state.plan
     if member not in plan.on_board:
-        return (
-            f"You are {member}, one of {len(plan.members)} who work apart. Reply with your answer."
-        )
+        return [f"You are {member}, one of {len(plan.members)} who work apart."]
+    is_briefed, held = member in state.briefed, state.claims.held_by(member)
     lines = [
         f"You are {member}, one of {len(plan.on_board)}. Round {state.round} of {plan.rounds}."
     ]
-    if member in state.briefed and len(plan.goal) <= SHORT_GOAL_CHARS:
+    if is_briefed and len(plan.goal) <= SHORT_GOAL_CHARS:
         lines.append(f"Goal: {plan.goal}")
-    if member not in state.briefed and (camp := plan.camps.get(member)):
+    if not is_briefed and (camp := plan.camps.get(member)):
         lines.append(f"Your opening position is {camp}. Make its case; your vote stays free.")
     if key := state.interrupted.get(member):
-        lines.append(f"{key} needs no more work, and your changes for it are set aside.")
-    if member in state.briefed and state.claims.held_by(member):
+        lines.append(
+            f"{key} needs no more work: it was settled while you were at it. Any changes that you "
+            "made for it are set aside."
+        )
+    elif is_briefed and held:
         lines.append("A key is done only when you board_post a result with it.")
-    return "\n".join(filter(None, [*lines, news(state, member), standing(state, member)]))
+    if posts := news(state, member):
+        lines.append(posts)
+    elif is_briefed and not plan.has_claims:
+        lines.append("There are no new posts.")
+    opening, place = "\n".join(lines), standing(state, member)
+    return [opening, place] if held and plan.deal else [f"{opening}\n{place}".strip()]
 
 
 def news(state: SwarmState, member: str) -> str:
@@ -138,7 +87,7 @@ def about_key(plan: SwarmPlan, key: str) -> str:
         return ""
     lines = [
         own.brief,
-        f"It builds on {some_of(own.after, 12)}, which is done." if own.after else "",
+        f"It builds on these keys, which are done: {some_of(own.after, 12)}" if own.after else "",
         f"Its own check, which must exit 0: {shown(own.check, key)}" if own.check else "",
     ]
     return "".join(f"\n{line}" for line in lines if line)
@@ -150,7 +99,7 @@ def standing(state: SwarmState, member: str, *, is_reminder: bool = False) -> st
         held = state.claims.held_by(member)
         holding = f"You hold {some_of(held, FREE_KEYS_SHOWN)}. " if held else ""
         if held and state.plan.deal:
-            return f"Your key: {held[0]}{'' if is_reminder else about_key(state.plan, held[0])}"
+            return f"{YOUR_KEY} {held[0]}{'' if is_reminder else about_key(state.plan, held[0])}"
         if not state.has_keys_to_work_on(member):
             return "No key is left for you. End your turn."
         briefs = (about_key(state.plan, key) for key in held if not is_reminder)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from swarm_tui.markdown import fenced
 from swarm_tui.records import AgentType
+from swarm_tui.swarm.planning import GOAL_KEY
 from swarm_tui.swarm.reviewers import create_reviewer, opinion_of
 from swarm_tui.swarm.state import SwarmState
 from swarm_tui.text import clip_middle
@@ -45,13 +46,20 @@ async def best_of(
 
 async def _question(work: Work, state: SwarmState, key: str, a: Attempt, b: Attempt) -> str:
     planned = state.plan.details.get(key)
-    parts = [f"Goal: {state.plan.goal}", f"Key: {key}", planned.brief if planned else ""]
+    parts = [f"Goal: {state.plan.goal}"]
+    if key != GOAL_KEY:
+        parts += [f"Both attempts are at this part of it: {key}", planned.brief if planned else ""]
+    if state.plan.terms_of(key).is_checked:
+        parts.append("Both have passed the checks that were set for this work.")
     names = {*state.plan.members, a.model, b.model}
     names |= {re.split("[:/]", attempt.model)[-1] for attempt in (a, b)}
     for letter, attempt in (("A", a), ("B", b)):
         shown = clip_middle(await _work_of(work, attempt), MAX_SHOWN_CHARS)
         parts.append(f"Attempt {letter}:\n{fenced(_without(names, shown))}")
-    parts.append("Which meets the goal better? Call board_vote with A or B, and your reason.")
+    parts.append(
+        "Which meets the goal better? Call board_vote with A or B, and your reason. One of them "
+        "will be kept, so choose even if they are equal or both poor, and say so."
+    )
     return "\n\n".join(filter(None, parts))
 
 

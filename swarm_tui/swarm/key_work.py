@@ -14,7 +14,7 @@ from swarm_tui.swarm.handout import standing
 from swarm_tui.text import one_line, some_of
 from swarm_tui.tools.protocol import ToolOutput
 from swarm_tui.work.attempts import Work
-from swarm_tui.work.feedback import evidence_line, tries_left, why_it_came_back
+from swarm_tui.work.feedback import evidence_text, tries_left, why_it_came_back
 from swarm_tui.work.items import Attempt
 from swarm_tui.workspace.root import Root
 
@@ -135,9 +135,8 @@ class KeyWork:
 
     def what_is_next(self, member: str, attempt: Attempt | None = None) -> str:
         self._acts.deal(member)
-        has_output = attempt is not None and attempt.verdict != "landed"
         is_same = attempt is not None and self._claims.holds(member, attempt.key or "")
-        return ("\n" if has_output else " ") + standing(self._state, member, is_reminder=is_same)
+        return "\n" + standing(self._state, member, is_reminder=is_same)
 
     def stop_orphans(self) -> None:
         """End the attempts of members that are out, and all of them once the swarm has ended."""
@@ -181,7 +180,7 @@ class KeyWork:
         key, item = attempt.key or "", attempt.item
         if attempt.verdict == "landed":
             landed = f"On the trunk now: {some_of(attempt.paths)}." if attempt.paths else ""
-            parts = [f"Done: {key}.", *map(evidence_line, attempt.evidence), landed]
+            parts = [f"Done: {key}.", *map(evidence_text, attempt.evidence), landed]
             return " ".join(filter(None, parts))
         if attempt.is_entered:
             return f"Your attempt at {key} is entered. The best of those that pass will be kept."

@@ -4,13 +4,14 @@ from collections.abc import Callable, Sequence
 
 from swarm_tui import events as ev
 from swarm_tui.agents.role import Role
+from swarm_tui.agents.roster import can_write
 from swarm_tui.messages import AssistantMessage, Message, ToolResult, UserMessage
 from swarm_tui.models.protocol import arguments_or_nothing
-from swarm_tui.records import USER
+from swarm_tui.records import USER, Post
 from swarm_tui.swarm import moves
 from swarm_tui.swarm.acts import Acts
 from swarm_tui.swarm.claims import named_whole
-from swarm_tui.swarm.handout import standing, talk_text
+from swarm_tui.swarm.handout import YOUR_KEY, standing, talk_text
 from swarm_tui.swarm.key_work import KeyWork
 from swarm_tui.text import one_line, some_of
 from swarm_tui.tools.protocol import Tool
@@ -21,8 +22,17 @@ from swarm_tui.workspace.root import Root
 _MORE_TO_DO = "There is more to do."
 _STILL_HELD = "You have not reported on"
 _TRIED_BEFORE = "This key has been tried before:"
-_ABOUT_ONE_KEY = (_MORE_TO_DO, _STILL_HELD, _TRIED_BEFORE, "Your copy is now merged", "Not done:")
+_ABOUT_ONE_KEY = (
+    YOUR_KEY,
+    _MORE_TO_DO,
+    _STILL_HELD,
+    _TRIED_BEFORE,
+    "Your copy is now merged",
+    "Not done:",
+)
 """How the messages begin that are of no use once their key is behind the member."""
+_ONLY_SPEAKING = ("board_post", "board_vote", "board_finding")
+"""The tools that return nothing but a receipt."""
 
 
 class MemberRole(Role):
@@ -47,6 +57,7 @@ class MemberRole(Role):
         self._tools = tools
         self._is_over = is_over
         self._has_board = member in acts.state.plan.on_board
+        self._posts_before_reply = len(acts.state.turn_posts.get(member, ()))
         if self._has_board:
             self.guide = lambda: moves.guide(self._state, self._agent, work.runtime.workspace)
 
@@ -70,13 +81,37 @@ class MemberRole(Role):
             await self.root()
 
     def after_tools(self) -> bool:
-        return self._is_over()
+        posts = self._state.turn_posts.get(self._member, [])
+        new_posts = posts[self._posts_before_reply :]
+        self._posts_before_reply = len(posts)
+        has_said_all = any(map(self._is_last_act, new_posts)) and self._has_nothing_to_read()
+        return self._is_over() or has_said_all
 
     def needs_answer(self) -> bool:
         return not (self._has_board and self._state.turn_posts.get(self._member))
 
     def restate(self) -> str:
-        return f"You are {self._member}. {standing(self._state, self._member)}"
+        state = self._state
+        if not self._has_board:
+            return f"You are {self._member}."
+        now = f"You are {self._member}, and it is now round {state.round} of {state.plan.rounds}."
+        return f"{now}\n{standing(state, self._member)}".strip()
+
+    def _is_last_act(self, post: Post) -> bool:
+        """Ending a writer's turn submits its changes, so its result alone must not do that."""
+        if self._state.plan.has_vote:
+            return post.vote is not None
+        return post.kind in ("result", "failed") and not can_write(self._agent.definition)
+
+    def _has_nothing_to_read(self) -> bool:
+        """Say whether its last reply got only receipts, and nothing else has come for it."""
+        for message in reversed(self._agent.messages):
+            if isinstance(message, AssistantMessage):
+                only_spoke = all(call.name in _ONLY_SPEAKING for call in message.tool_calls)
+                return only_spoke and not self._agent.queued
+            if isinstance(message, ToolResult) and message.is_error:
+                break
+        return False
 
     def _pass_on_talk(self) -> None:
         state, member = self._state, self._member
@@ -152,7 +187,7 @@ class KeyHolderRole(MemberRole):
                 self._reminded_of, self._prompted_at = attempts, self.milestones()
                 self._tell(
                     f"{_STILL_HELD} {some_of(held)}. Words alone submit nothing: do the work and "
-                    f"board_post a result, or kind=failed to give up. "
+                    "board_post a result, or kind=failed to give up.\n"
                     + standing(state, member, is_reminder=True)
                 )
                 return
@@ -191,7 +226,7 @@ class KeyHolderRole(MemberRole):
             log.emit(ev.PostsHeard(member, len(state.board.posts)))
         self._tell(
             f"{_TRIED_BEFORE} {key}\n{earlier_tries(item)}\nYou start from the trunk, without the "
-            f"changes that failed. It has {tries_left(item)}. {standing(state, member)}"
+            f"changes that failed. The key has {tries_left(item)}.\n{standing(state, member)}"
         )
         log.emit(ev.RetryBriefed(member, key))
 

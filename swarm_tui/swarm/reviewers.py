@@ -11,6 +11,7 @@ from swarm_tui.records import ORCHESTRATOR, AgentType
 from swarm_tui.swarm.state import SwarmState
 from swarm_tui.swarm.votes import reason_in, tidy, vote_line
 from swarm_tui.text import one_line
+from swarm_tui.tools.describing import described
 from swarm_tui.tools.protocol import Arguments, Tool, ToolContext, ToolOutput, tool
 from swarm_tui.work.attempts import Work
 from swarm_tui.workspace.root import Root
@@ -65,12 +66,15 @@ class _ReviewerRole(Role):
 
     async def tools(self) -> Sequence[Tool]:
         async def vote(arguments: ReviewerVote, context: ToolContext) -> ToolOutput:
-            """Give your answer, and your reason for it in a sentence or two. This ends your turn."""
+            """Give your answer, once you have read what you need. This ends your turn."""
             if not self._take(arguments.answer, arguments.reason):
                 raise Refusal(f"That is not one of the answers. {self._how_to_answer}")
             return ToolOutput("Your answer is recorded.")
 
-        return [tool("board_vote", vote, uses_files=False)]
+        answer = {"enum": list(self._choices.values()), "description": "Your decision."}
+        reason = f"Your evidence, for the user. It is cut at {MAX_REASON_CHARS:,} characters."
+        plain = tool("board_vote", vote, uses_files=False)
+        return [described(plain, arguments={"answer": answer, "reason": reason})]
 
     async def root(self) -> Root | None:
         return await self._work.places.root_for(self._member)

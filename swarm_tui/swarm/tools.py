@@ -1,16 +1,21 @@
-"""The board tools. They are flat, because small models fail at one tool with an action field."""
+"""The board tools. They are flat, because small models fail at one tool with an action field.
+
+What the model reads of them depends on the swarm, and is in `manual.py`.
+"""
 
 from functools import partial
 
 from swarm_tui import events as ev
 from swarm_tui.errors import Refusal
-from swarm_tui.records import Finding, PostKind, Severity
+from swarm_tui.records import Finding, PostKind, Severity, SwarmPlan
+from swarm_tui.swarm import manual
 from swarm_tui.swarm.acts import Acts
 from swarm_tui.swarm.findings import check_finding, merged
 from swarm_tui.swarm.handout import about_key, news, standing
 from swarm_tui.swarm.key_work import KeyWork
 from swarm_tui.swarm.state import SwarmState
 from swarm_tui.text import some_of, storable_name
+from swarm_tui.tools.describing import described
 from swarm_tui.tools.protocol import Arguments, Tool, ToolContext, ToolOutput, tool
 
 
@@ -53,7 +58,6 @@ def board_tools(acts: Acts, keys: KeyWork) -> list[Tool]:
     member_of = partial(_member_of, state)
 
     async def post(arguments: BoardPost, context: ToolContext) -> ToolOutput:
-        """result reports work done, and failed gives it up. to: a member, privately. re: a post id."""
         draft = acts.draft(
             member_of(context),
             arguments.kind,
@@ -74,7 +78,9 @@ def board_tools(acts: Acts, keys: KeyWork) -> list[Tool]:
         return ToolOutput(f"Posted {made.id}. {remark}".strip())
 
     async def read(arguments: Arguments, context: ToolContext) -> ToolOutput:
-        """Read new posts."""
+        """Return the posts that are new to you, and how any keys or votes stand. It does not wait.
+        Tells and asks reach you without it.
+        """
         member = member_of(context)
         nothing = (
             "The first round is sealed. Vote by yourself." if state.is_sealed else "Nothing new."
@@ -84,25 +90,32 @@ def board_tools(acts: Acts, keys: KeyWork) -> list[Tool]:
         return ToolOutput(text)
 
     async def take(arguments: BoardTake, context: ToolContext) -> ToolOutput:
-        """With no key, the next free one."""
         key = acts.take(member_of(context), arguments.key)
         return ToolOutput(f"Granted: you hold {key}{about_key(state.plan, key)}")
 
     async def release(arguments: BoardRelease, context: ToolContext) -> ToolOutput:
-        """Give a key back."""
+        """Give back a key that you hold, for another member to take. That is not a failure. Any
+        changes that you made for it are set aside.
+        """
         return ToolOutput(await keys.release(member_of(context), arguments.key))
 
     async def vote(arguments: BoardVote, context: ToolContext) -> ToolOutput:
-        """Cast your vote, with your argument for it."""
+        """Cast your one vote of this round. It is posted on the board, and ends your turn."""
         made = acts.vote(member_of(context), arguments.answer, arguments.reason)
         return ToolOutput(f"Posted {made.id}. {_counted(made.vote)}")
 
     on_board = partial(tool, uses_files=False)
-    tools = [on_board("board_post", post), on_board("board_read", read)]
+    tools = [
+        manual.described_post(on_board("board_post", post), plan),
+        on_board("board_read", read),
+    ]
     if plan.has_claims and not plan.deal:
-        tools += [on_board("board_take", take), on_board("board_release", release)]
+        tools += [
+            manual.described_take(on_board("board_take", take), plan),
+            described(on_board("board_release", release), arguments={"key": "The key."}),
+        ]
     if plan.has_vote:
-        tools.append(on_board("board_vote", vote))
+        tools.append(manual.described_vote(on_board("board_vote", vote), plan))
     if plan.findings:
         tools.append(finding_tool(acts))
     return tools
@@ -112,9 +125,8 @@ def finding_tool(acts: Acts) -> Tool:
     state = acts.state
 
     async def finding(arguments: BoardFinding, context: ToolContext) -> ToolOutput:
-        """Report one problem. severity is high for a security hole, lost data or a crash, medium for
-        other wrong behaviour, and low for the rest. text says what goes wrong, and when. Leave line
-        out if it is about the whole file. key is needed only if you hold several.
+        """Record one problem for the user's report. Returns its id. One that repeats another
+        member's is merged with it.
         """
         member = _member_of(state, context)
         place = context.root.resolve(arguments.path)
@@ -141,17 +153,14 @@ def finding_tool(acts: Acts) -> Tool:
             return ToolOutput(f"That repeats {stored.id}, and is merged with it: {stored.text}")
         return ToolOutput(f"Recorded as {new.id}.", made_progress=True)
 
-    return tool("board_finding", finding)
+    return manual.described_finding(tool("board_finding", finding), state.plan)
 
 
-def check_tool(keys: KeyWork) -> Tool:
+def check_tool(keys: KeyWork, plan: SwarmPlan) -> Tool:
     async def check(arguments: Check, context: ToolContext) -> ToolOutput:
-        """Run your key's check and then the gate, on your changes merged with the trunk. It submits
-        nothing and uses no try. `key` is needed only if you hold several.
-        """
         return await keys.try_out(context.agent, arguments.key)
 
-    return tool("check", check, uses_files=False)
+    return manual.described_check(tool("check", check, uses_files=False), plan)
 
 
 def _member_of(state: SwarmState, context: ToolContext) -> str:
@@ -172,4 +181,4 @@ def _key_of_finding(state: SwarmState, member: str, given: str | None, path: str
 
 
 def _counted(vote: str | None) -> str:
-    return f'Your vote was read as "{vote}". End your turn.'
+    return f'Your vote was read as "{vote}". That is all for this round.'

@@ -9,7 +9,8 @@ from swarm_tui.agents.seam import Outcome
 from swarm_tui.agents.turn import run_turn
 from swarm_tui.records import USER, WorkItem
 from swarm_tui.swarm.acts import Acts
-from swarm_tui.swarm.handout import brief, handout
+from swarm_tui.swarm.brief import brief
+from swarm_tui.swarm.handout import handout
 from swarm_tui.swarm.key_work import KeyWork
 from swarm_tui.swarm.member import KeyHolderRole, MemberRole, still_needed
 from swarm_tui.swarm.tools import board_tools, check_tool, finding_tool
@@ -33,7 +34,8 @@ class Turns:
         self._log = acts.log
         self._agents = work.runtime.agents
         self._board_tools = board_tools(acts, keys)
-        self._check_tools = [check_tool(keys)] if acts.state.plan.is_checked else []
+        plan = acts.state.plan
+        self._check_tools = [check_tool(keys, plan)] if plan.is_checked else []
 
     def hand_out_what_fits(self) -> None:
         state = self._state
@@ -72,7 +74,8 @@ class Turns:
             self._log.emit(ev.ContextCut(member, still_needed(messages, ())))
         if has_board:
             self._acts.deal(member)
-        self._log.emit(ev.Told(member, handout(state, member), "board"))
+        for text in handout(state, member):
+            self._log.emit(ev.Told(member, text, "board"))
         self._acts.mark_seen(member)
         self._log.emit(ev.HandedOut(member))
 

@@ -50,10 +50,11 @@ class Verification:
 
     def _assign(self, finding: Finding) -> str:
         question = (
-            f"The goal was: {self._state.plan.goal}\n\n"
+            f"The goal of the member that reported it was: {self._state.plan.goal}\n\n"
             f"The finding, at {place_of(finding)}, of {finding.severity} severity:\n{finding.text}"
             "\n\nCall board_vote with the answer confirmed if the code shows that this is so, or "
-            "refuted if it does not. Give your evidence as the reason."
+            "refuted if it does not. A refuted finding is not counted or mended, so if only its "
+            "line or severity is off, confirm it and say so. Give your evidence as the reason."
         )
         label = f"Verify {place_of(finding)}"
         verifier = create_reviewer(self._work, self._state, VERIFIER, label, question)

@@ -21,9 +21,9 @@ _CLOSING = ".,;:!?…。"
 def instruction(choices: Sequence[str]) -> str:
     among = f"one of: {', '.join(choices)}" if choices else "a word or a short phrase"
     return (
-        f"Vote once a turn with board_vote, or with a line `VOTE: {PLACEHOLDER}` in a result, then "
-        f"end your turn. The answer is {among}. Your latest vote counts. Change it only for a "
-        "better argument."
+        f"Vote with board_vote, or with a line `VOTE: {PLACEHOLDER}` in a result. The answer is "
+        f"{among}. A vote ends your turn, so make any other post first. Vote in every round: your "
+        "latest vote counts. Change it only for a better argument."
     )
 
 

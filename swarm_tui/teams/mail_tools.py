@@ -4,8 +4,9 @@ from swarm_tui import wire_json
 from swarm_tui.agents.state import Agents
 from swarm_tui.errors import Refusal
 from swarm_tui.records import ORCHESTRATOR
-from swarm_tui.teams.mail import Mailroom
+from swarm_tui.teams.mail import MAX_MAIL_CHARS, Mailroom
 from swarm_tui.teams.state import FINAL
+from swarm_tui.tools.describing import described
 from swarm_tui.tools.protocol import (
     MAX_OUTPUT_CHARS,
     Arguments,
@@ -32,7 +33,9 @@ class ReadInbox(Arguments):
 def mail_tools(mailroom: Mailroom, agents: Agents) -> list[Tool]:
     # A member's id is unique in its session, so `team` is never needed to find it.
     async def send(arguments: Send, context: ToolContext) -> ToolOutput:
-        """Mail a member, by id, or the orchestrator. Set type to question if you need its answer."""
+        """Mail a member or the orchestrator. It returns at once, and the mail arrives before their
+        next step. A member that has ended reads nothing more, and you are told so.
+        """
         to = mailroom.addressee(arguments.to)
         team = agents[to].team or agents[context.agent].team or "default"
         mailroom.send(context.agent, to, team, arguments.subject, arguments.body, arguments.type)
@@ -43,7 +46,9 @@ def mail_tools(mailroom: Mailroom, agents: Agents) -> list[Tool]:
         return ToolOutput(f"Sent. {to} gets it before its next step.")
 
     async def inbox(arguments: ReadInbox, context: ToolContext) -> ToolOutput:
-        """Read an inbox, by default your own, and mark it read."""
+        """Return the mail in an inbox as a JSON list, and mark it read. It does not wait. Your new
+        mail reaches you without it, so use it only to read mail again.
+        """
         member = mailroom.addressee(arguments.member or context.agent)
         if context.agent not in (member, ORCHESTRATOR):
             raise Refusal(f"You can read only your own inbox, which is {context.agent}.")
@@ -58,7 +63,15 @@ def mail_tools(mailroom: Mailroom, agents: Agents) -> list[Tool]:
         )
         return ToolOutput(wire_json.encode(mails).decode() + note)
 
+    of_send = {
+        "to": "orchestrator, or a member's id such as worker-2.",
+        "subject": "One line.",
+        "body": f"At most {MAX_MAIL_CHARS:,} characters.",
+        "type": "message, the default, or question, which interrupts an orchestrator that is "
+        "waiting for results.",
+    }
+    of_inbox = {"member": "Whose inbox. Only the orchestrator may read another's."}
     return [
-        tool("swarm_send", send, uses_files=False),
-        tool("swarm_inbox", inbox, uses_files=False),
+        described(tool("swarm_send", send, uses_files=False), "", of_send, unlisted=["team"]),
+        described(tool("swarm_inbox", inbox, uses_files=False), "", of_inbox, unlisted=["team"]),
     ]

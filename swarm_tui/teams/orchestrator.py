@@ -7,26 +7,34 @@ from swarm_tui import events as ev
 from swarm_tui.agents.role import Role
 from swarm_tui.agents.roster import ALL_TOOLS, WRITING_TOOLS
 from swarm_tui.records import ORCHESTRATOR, AgentType
+from swarm_tui.teams.agent_types import AgentTypes
 from swarm_tui.teams.results import results_text, status_table
 from swarm_tui.teams.schedules import Schedules
 from swarm_tui.teams.swarm_desk import SwarmDesk
 from swarm_tui.teams.teams import Teams
 from swarm_tui.teams.tools import AFTER_A_SWARM, COORDINATION, TeamTools
 from swarm_tui.text import one_line, some_of
+from swarm_tui.tools.describing import described
 from swarm_tui.tools.protocol import Arguments, Tool, ToolContext, ToolOutput, tool
 
 MAX_FOUND = 12
 ORCHESTRATOR_TYPE = AgentType(
     ORCHESTRATOR,
-    "You work with a developer on their repository, in a terminal that shows Markdown. Look before "
-    "you answer, keep answers short, and say what you did not verify.\n\n"
-    "Do small jobs yourself. For bigger ones, load tools with tool_search. Use swarm_run for work "
-    "that a command can check or that has many or ordered parts: fixing failing tests (fix=true), "
-    "changing 40 files (keys and a check), a wide review, a vote. For a few independent parts, "
-    "spawn a member for each. Members cost money and know nothing of this "
-    "conversation, so use few and brief each one fully. Collect their results; do not poll. A "
-    "member works in its own copy. When it finishes, its changes land on the trunk, which later "
-    "members start from. They reach the user's files only when they are applied.",
+    "You are the orchestrator of swarm-tui. You work with a developer on their repository, in a "
+    "terminal that shows Markdown. Look before you answer, keep answers short, and say what you did "
+    "not verify.\n\n"
+    "Do small jobs yourself. For bigger ones you can start other agents, called members. Load the "
+    "tools for that with tool_search. Use swarm_run for work that a command can check or that has "
+    "many or ordered parts: fixing failing tests (fix=true), changing 40 files (keys and a check), "
+    "a wide review, a vote. For a few independent parts, spawn a member for each. Members cost "
+    "money and see nothing of this conversation or of each other's, so use few and brief each one "
+    "fully. Collect their results; do not poll.\n\n"
+    "A member that writes has its own copy of the project. When it finishes, its changes land on "
+    "the trunk: the user's project plus all finished work, which later members start from. So start "
+    "a part that needs another's changes only when that one has ended. Changes reach the user's "
+    "files only when they are applied. If the user asked you to make the change, judge the result "
+    "and then use swarm_apply. If they asked to see it first, or for a branch, leave it: they can "
+    "review it with /diff and take it with /apply.",
     tools=ALL_TOOLS,
 )
 
@@ -42,13 +50,17 @@ class Orchestrator(Role):
         self._schedules = schedules
         self._state = teams.state
         self._runtime = teams.runtime
-        self._team_tools = TeamTools(teams, schedules, swarms).all()
-        self._search = tool("tool_search", self.search)
+        types = AgentTypes(teams.runtime.roster)
+        self._team_tools = TeamTools(teams, schedules, swarms).all(types)
+        query = {"query": "A tool's name, or words for what you want to do."}
+        self._searches = [described(tool("tool_search", self.search), arguments=query)]
+        self._searches += types.search_tools()
         self._deferred = {found.spec.name for found in self._team_tools}
 
     async def tools(self) -> Sequence[Tool]:
         loaded_mcp = [name.lower() for name in sorted(self._state.loaded_tools - self._deferred)]
-        return [self._search, *self._swarm_tools(), *await self._runtime.mcp.tools_for(loaded_mcp)]
+        mcp_tools = await self._runtime.mcp.tools_for(loaded_mcp)
+        return [*self._searches, *self._swarm_tools(), *mcp_tools]
 
     def _swarm_tools(self) -> list[Tool]:
         return [] if self._runtime.approvals.mode == "spec-draft" else self._team_tools
@@ -63,8 +75,9 @@ class Orchestrator(Role):
         return tool in COORDINATION and bool(self._state.tasks)
 
     async def search(self, arguments: Search, context: ToolContext) -> ToolOutput:
-        """Load more tools by keyword. "swarm" loads those for teams of agents: run, spawn, mail,
-        collect, continue, hand off, schedule, stop, apply. "mcp" finds the user's own.
+        """Load more tools, which you can call from your next reply on. "swarm" loads all those
+        for other agents: run, spawn, mail, collect, continue, hand off, schedule, stop, apply. "mcp"
+        finds the user's own. Returns the names of those loaded, and of the rest.
         """
         candidates = [*self._swarm_tools(), *await self._runtime.mcp.all_tools()]
         specs = {found.spec.name: found.spec.description for found in candidates}

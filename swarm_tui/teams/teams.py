@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from swarm_tui import events as ev
 from swarm_tui.agents.role import Role
-from swarm_tui.agents.roster import slug
+from swarm_tui.agents.roster import can_write, slug
+from swarm_tui.agents.state import AgentState
 from swarm_tui.errors import Refusal, UsageError, did_you_mean
 from swarm_tui.messages import Image
 from swarm_tui.records import ORCHESTRATOR
@@ -23,18 +24,43 @@ from swarm_tui.workspace.root import Root
 
 DEFAULT_TEAM = "default"
 GO_ON = "You were stopped. Go on from where you were."
+TEAMMATES_NAMED = 12
+_TEAMMATES = "Also at work in your team, each on a task of its own:"
+_SCHEDULED = (
+    " This is one run of a recurring job. You know nothing of its earlier runs, and the user may "
+    "be away."
+)
 
 
 def team_name(given: str | None) -> str:
     return slug(given or "") or DEFAULT_TEAM
 
 
-class Specialist(Role):
-    system_note = "Your last message is your result. Mail from others reaches you by itself."
+def _note_for(agent: AgentState) -> str:
+    lines = [
+        "Your turn ends when you reply with no tool call. That last message is your result, and "
+        "whoever gave you the task reads nothing else of yours, so make it complete.",
+        "No other agent sees your conversation. Reach them with swarm_send. Their mail comes to "
+        "you by itself, but only while you work. If you cannot go on without an answer, end your "
+        "turn with the question as your result.",
+    ]
+    if can_write(agent.definition):
+        lines.append(
+            "Ending your turn submits all that you have changed, so delete any scratch files first. "
+            "It is merged into the trunk, which is the project with all finished work, and a "
+            "conflict comes back to you."
+        )
+    if any(isinstance(event, ev.Told) and event.source == "board" for event in agent.history):
+        lines.append("You now work outside your swarm, so its board tools and `check` are gone.")
+    return "\n".join(lines)
 
+
+class Specialist(Role):
     def __init__(self, teams: "Teams", member: str) -> None:
         self._teams = teams
         self._member = member
+        self._agent = teams.runtime.agents[member]
+        self.system_note = _note_for(self._agent)
 
     async def tools(self) -> Sequence[Tool]:
         return self._teams.mail_tools
@@ -44,10 +70,28 @@ class Specialist(Role):
 
     async def before_call(self) -> None:
         await self.root()
+        if not self._agent.messages:
+            self._introduce_teammates()
         self._teams.mailroom.deliver(self._member)
 
     async def before_ending(self) -> None:
         self._teams.mailroom.deliver(self._member)
+
+    def _introduce_teammates(self) -> None:
+        """This waits for the first call, so that those spawned just after the member are known."""
+        if any(told.text.startswith(_TEAMMATES) for told in self._agent.queued):
+            return
+        lines = [
+            f"{task.member}: {task.description}"
+            for task in self._teams.state.unfinished.values()
+            if task.team == self._agent.team
+            and task.member != self._member
+            and task.origin not in USERS_OWN
+        ]
+        if len(lines) > TEAMMATES_NAMED:
+            lines[TEAMMATES_NAMED:] = [f"And {len(lines) - TEAMMATES_NAMED} more."]
+        if lines:
+            self._teams.runtime.tell(self._member, "\n".join([_TEAMMATES, *lines]))
 
 
 class Teams:
@@ -107,7 +151,13 @@ class Teams:
             f"It ended as {old.status}:\n{clip_middle(old.result, MAX_OUTPUT_CHARS)}",
         ]
         if patch:
-            parts.append(f"Its changes, which you see:\n{clip_middle(patch, MAX_OUTPUT_CHARS)}")
+            shown = clip_middle(patch, MAX_OUTPUT_CHARS)
+            parts.append(f"Its changes, which are already in the files that you see:\n{shown}")
+        parts.append(
+            "The orchestrator's mail, which follows, says what you are to do with this."
+            if note
+            else "Go on from there in your own role. Do not redo what is done."
+        )
         return self._brief(member, "\n\n".join(parts), "spawn", label, self.queue.last_attempt(old))
 
     async def send_back_conflicts(self, origin: str) -> str:
@@ -202,7 +252,8 @@ class Teams:
         self, member: str, text: str, origin: str, description: str, follows: str | None = None
     ) -> Task:
         team = self.runtime.agents[member].team
-        self.runtime.log.emit(
-            ev.Told(member, f"{text}\n\nYou are {member}, in team {team}.", "task")
-        )
+        who = f"You are {member}, in team {team}."
+        if origin in self.state.jobs:
+            who += _SCHEDULED
+        self.runtime.log.emit(ev.Told(member, f"{text}\n\n{who}", "task"))
         return self.queue.add(member, text, origin, description, follows)

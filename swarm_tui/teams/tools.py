@@ -2,19 +2,21 @@
 
 import asyncio
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 from swarm_tui import events as ev
 from swarm_tui.errors import Refusal
 from swarm_tui.records import ORCHESTRATOR
+from swarm_tui.teams.agent_types import AgentTypes
 from swarm_tui.teams.clock import parse_duration
+from swarm_tui.teams.manual import with_manuals
 from swarm_tui.teams.results import result_page, results_text, status_line, status_table
 from swarm_tui.teams.schedules import NewJob, Schedules
 from swarm_tui.teams.state import Task
 from swarm_tui.teams.swarm_desk import SwarmDesk
 from swarm_tui.teams.teams import Teams
-from swarm_tui.text import one_line, some_of
+from swarm_tui.text import some_of
 from swarm_tui.tools.protocol import Arguments, Tool, ToolContext, ToolOutput, tool
 from swarm_tui.work.items import Attempt
 from swarm_tui.work.review import EditsConflict
@@ -69,27 +71,27 @@ class TeamTools:
     schedules: Schedules
     swarms: SwarmDesk
 
-    def all(self) -> list[Tool]:
-        roster = self.teams.runtime.roster.entries
-        names: dict[str, object] = {"enum": list(roster)}
-        uses = "; ".join(
-            f"{n}: {one_line(e.definition.description, 160)}" for n, e in roster.items()
-        )
-        return [
-            self.swarms.run_tool(uses),
-            refined(tool("swarm_spawn", self.spawn), "agent_type", names | {"description": uses}),
-            *self.teams.mail_tools,
+    def all(self, types: AgentTypes) -> list[Tool]:
+        tools = [
+            tool("swarm_spawn", self.spawn),
             tool("swarm_status", self.status),
             tool("swarm_collect", self.collect),
             tool("swarm_continue", self.go_on),
-            refined(tool("swarm_handoff", self.handoff), "to_agent_type", names),
-            refined(tool("swarm_schedule", self.schedule), "agent_type", names),
+            tool("swarm_handoff", self.handoff),
+            tool("swarm_schedule", self.schedule),
             tool("swarm_stop", self.stop),
             tool("swarm_apply", self.apply),
         ]
+        return [
+            self.swarms.run_tool(types.listing),
+            *with_manuals(tools, types, self.teams.runtime.settings),
+            *self.teams.mail_tools,
+        ]
 
     async def spawn(self, arguments: Spawn, context: ToolContext) -> ToolOutput:
-        """Start a member on a task, in the background. It knows only what `task` tells it."""
+        """Start a member on a task, in the background. Returns the ids of the task and the member
+        at once. swarm_collect waits for its result, and one that you do not collect is brought to you.
+        """
         task = self.teams.spawn(
             arguments.agent_type, arguments.task, arguments.team, "spawn", arguments.description
         )
@@ -97,8 +99,8 @@ class TeamTools:
         return ToolOutput(_started(task), made_progress=True)
 
     async def status(self, arguments: Status, context: ToolContext) -> ToolOutput:
-        """What each task and the latest swarm are doing now. With a task or a swarm (swarm-1) as
-        task_id, its whole result, from offset.
+        """Say what each task and the latest swarm are doing now, a line for each, without waiting.
+        With task_id, return that one's whole result instead.
         """
         agents = self.teams.runtime.agents
         if self.swarms.is_named(arguments.task_id or arguments.team):
@@ -113,7 +115,10 @@ class TeamTools:
         return ToolOutput(f"{status_line(task, agents)}\n{page}".strip())
 
     async def collect(self, arguments: Collect, context: ToolContext) -> ToolOutput:
-        """Wait for a team, or for all, and return the results. timeout is like 300s or 10m."""
+        """Wait for spawned tasks to end, and return the results that you have not seen, with the
+        files that each changed. It returns early if the user or a member's question needs you. Then,
+        as after a timeout, it lists the tasks that still run, and you can call it again.
+        """
         teams, seconds = self.teams, parse_duration(arguments.timeout, "timeout")
         awaited = teams.tasks_of(arguments.team)
         with suppress(TimeoutError):
@@ -142,8 +147,9 @@ class TeamTools:
         return ToolOutput(text, made_progress=bool(fresh))
 
     async def go_on(self, arguments: Continue, context: ToolContext) -> ToolOutput:
-        """Send feedback to the author of some work, who goes on in its own conversation and copy,
-        in the background. task_id is a task, a member, an attempt or a swarm's key.
+        """Send feedback or an answer to the author of some work, who goes on in its own
+        conversation and with its changes, in the background. Returns the task to collect. A member
+        of a running swarm cannot be continued.
         """
         if not arguments.text.strip():
             raise Refusal("The text is empty. Say what the author is to change.")
@@ -172,7 +178,10 @@ class TeamTools:
         return task.member, None
 
     async def handoff(self, arguments: Handoff, context: ToolContext) -> ToolOutput:
-        """Give a task, with its result and its changes, to a new member of another type."""
+        """Give a task to a new member, such as a reviewer. It gets the task's text, result and
+        changes, but not the conversation. A member that is still on the task is stopped. Returns the
+        new task to collect.
+        """
         old = self.teams.task(arguments.task_id)
         if old.status == "handed-off":
             raise Refusal(f"{old.id} was already handed off. {old.result}")
@@ -181,7 +190,10 @@ class TeamTools:
         return ToolOutput(f"{_started(task)} It takes over {old.id}.", made_progress=True)
 
     async def schedule(self, arguments: Manage, context: ToolContext) -> ToolOutput:
-        """Recurring spawns. add takes `every` (30m) or `daily_at` (09:00); cancel takes job_id."""
+        """Add, list or cancel recurring spawns. Each run is a fresh member, whose result is
+        brought to you. Jobs run only while this session is open, and a run is skipped while the last
+        is still going. Returns each job's id and when it is next due.
+        """
         schedules, jobs = self.schedules, self.teams.state.jobs
         if arguments.action == "add":
             return ToolOutput(f"Added {schedules.describe(schedules.add(arguments))}")
@@ -191,7 +203,9 @@ class TeamTools:
         return ToolOutput("\n".join(map(schedules.describe, jobs.values())) or "No schedules.")
 
     async def stop(self, arguments: OneTask, context: ToolContext) -> ToolOutput:
-        """Stop a task or a swarm (swarm-1) at once. Its work so far is kept."""
+        """Stop a task or a swarm at once. What has landed stays on the trunk, and unfinished
+        changes are set aside, not lost. Returns the task's status or the swarm's report.
+        """
         if self.swarms.is_named(arguments.task_id):
             return ToolOutput(await self.swarms.stop())
         task = self.teams.task(arguments.task_id)
@@ -200,8 +214,9 @@ class TeamTools:
         return ToolOutput(f"{task.id} is {task.status}.")
 
     async def apply(self, arguments: OneTask, context: ToolContext) -> ToolOutput:
-        """Apply the changes of a task or a swarm (swarm-1) to the user's files: all, or none if
-        they conflict.
+        """Write the changes of an ended task or swarm into the user's files, uncommitted. It needs
+        approval like an edit. Returns the files. If they conflict with the user's newer edits, none
+        is written and the work goes back to its author, as a task to collect.
         """
         review = self.teams.review
         selection = await self._changes_of(arguments.task_id)
@@ -232,11 +247,3 @@ class TeamTools:
 def _started(task: Task) -> str:
     state = "is running" if task.status == "running" else "is queued"
     return f"{task.id}: {task.member} {state} in team {task.team}."
-
-
-def refined(plain: Tool, argument: str, more: dict[str, object]) -> Tool:
-    parameters = plain.spec.parameters
-    properties = {**parameters["properties"], argument: parameters["properties"][argument] | more}
-    return replace(
-        plain, spec=replace(plain.spec, parameters={**parameters, "properties": properties})
-    )

@@ -21,6 +21,9 @@ def evidence_line(evidence: Evidence) -> str:
 
 def evidence_text(evidence: Evidence, limit: int = 10_000) -> str:
     output = clip_middle(evidence.output.strip(), limit)
+    if evidence.mended:
+        # The suite's other tests may still fail, which "passed" alone would hide.
+        return f"{evidence_line(evidence)} {output}".strip()
     if evidence.passed or not output:
         return evidence_line(evidence)
     return f"{evidence_line(evidence)} Its output:\n{output}"

@@ -234,7 +234,7 @@ async def test_a_higher_budget_lets_those_that_wait_go_at_once(server, open_sess
 
 
 async def test_a_pause_offers_enough_for_a_request_larger_than_the_budget(server, open_session):
-    session = await open_session(budget={"tokens": 1000})
+    session = await open_session(budget={"tokens": 3000})
     approvals = session
     session.say(LONG_GOAL)
     await until(session, lambda: approvals.questions)
@@ -251,7 +251,7 @@ async def test_a_pause_offers_enough_for_a_request_larger_than_the_budget(server
 
 
 async def test_a_new_budget_that_is_still_too_low_is_not_taken_for_a_yes(server, open_session):
-    session = await open_session(budget={"tokens": 1000})
+    session = await open_session(budget={"tokens": 3000})
     approvals = session
     session.say(LONG_GOAL)
     await until(session, lambda: approvals.questions)
@@ -328,7 +328,7 @@ async def test_cache_reads_are_not_counted_and_an_unknown_price_is_not_zero(
 ):
     numbered_files(workspace, 3)
     server.script = costly((10_000, 10, 9_990))
-    outcome = await swarm("go", claim="*.py", settings={"budget": {"tokens": 1000}})
+    outcome = await swarm("go", claim="*.py", settings={"budget": {"tokens": 5000}})
     assert (outcome.stopped_by, outcome.usage.cost_usd) == ("coverage", None)
 
 
@@ -355,7 +355,7 @@ async def test_the_app_asks_once_for_everybody_and_goes_on_or_stops(
 ):
     numbered_files(workspace, 30)
     server.script = diligent
-    session = await open_session(budget={"tokens": 1000})
+    session = await open_session(budget={"tokens": 3000})
     approvals = session
     await session.start_swarm(SwarmOptions("go", claim="*.py"))
     for answer in ("once", "no"):
@@ -364,7 +364,7 @@ async def test_the_app_asks_once_for_everybody_and_goes_on_or_stops(
         approvals.answer(question.id, answer)
     await idle(session)
     assert session.state.swarm.ended.stopped_by == "budget"
-    assert 1800 <= session.state.spending.run.total_tokens <= 2000
+    assert 5800 <= session.state.spending.run.total_tokens <= 6000
 
 
 async def test_a_dollar_budget_on_an_unpriced_model_is_pointed_out(server, run):

@@ -68,7 +68,7 @@ async def test_the_latest_vote_counts_even_in_the_same_words(server, swarm):
 
 async def test_a_tell_is_no_vote_and_a_second_result_is_refused(server, swarm):
     tell = call("board_post", kind="tell", text="VOTE: A")
-    server.plays(member_1=[tell, vote("<answer>"), vote("B"), vote("C")])
+    server.plays(member_1=[tell, vote("<answer>"), [vote("B"), vote("C")]])
     outcome = await swarm("which?", until="agree", members=2, rounds=1)
     told, placeholder, counted, second = server.of("member-1")[-1].results
     assert "does not count" in told
@@ -81,9 +81,9 @@ async def test_a_tell_is_no_vote_and_a_second_result_is_refused(server, swarm):
 async def test_a_member_that_dropped_out_loses_its_vote(server, swarm):
     server.plays(
         member_1=lambda seen: Fail(400) if seen.number else vote("Go"),
-        others=by_round(vote("Rust"), vote("Go")),
+        others=by_round(vote("Rust"), vote("Rust"), vote("Go")),
     )
-    outcome = await swarm("which?", until="agree")
+    outcome = await swarm("which?", until="agree", rounds=4)
     assert outcome.stopped_by == "members"
     assert "member-1" not in outcome.votes
 
@@ -122,11 +122,6 @@ async def test_private_mail_and_answers_reach_the_right_readers(server, swarm):
     assert "psst" not in bystander
     assert "member-1, member-2, member-3" in server.of("member-2")[1].last
     assert (outcome.stopped_by, outcome.ok) == ("rounds", True)
-
-
-def turns(*replies):
-    """One reply for each turn, with the words that end that turn."""
-    return [step for reply in replies for step in (reply, "done")]
 
 
 def section(report, opening):
@@ -239,14 +234,13 @@ async def test_a_close_vote_is_asked_about_once(server, swarm, then, as_result):
 
     server.plays(
         member_1=by_round(vote("Postgres")),
-        member_2=[*turns(vote("MySQL")), cast("PostgreSQL"), cast(then)],
+        member_2=[vote("MySQL"), cast("PostgreSQL"), cast(then)],
     )
     outcome = await swarm("which?", until="agree", members=2, rounds=2)
-    _, asked, counted = server.of("member-2")[-1].results
+    asked = server.of("member-2")[-1].last
     assert (
         'not counted yet. Does "PostgreSQL" mean the same as the earlier answer "Postgres"' in asked
     )
-    assert f'read as "{then}"' in counted
     assert outcome.votes == {"member-1": "Postgres", "member-2": then}
 
 
