@@ -36,6 +36,8 @@ def handout(state: SwarmState, member: str) -> list[str]:
         )
     elif is_briefed and held:
         lines.append("A key is done only when you board_post a result with it.")
+    elif is_briefed and plan.has_vote:
+        lines.append("Weigh what the others have said, and vote again.")
     if posts := news(state, member):
         lines.append(posts)
     elif is_briefed and not plan.has_claims:

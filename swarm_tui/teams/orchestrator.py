@@ -127,11 +127,12 @@ class Orchestrator(Role):
 
 def _best_matches(query: str, descriptions: dict[str, str]) -> list[str]:
     words = [word.removesuffix("s") for word in re.findall(r"[a-z0-9_]{3,}", query.lower())]
+    # A query that names a tool is after tools by name, and each other one loaded would cost tokens.
+    is_by_name = not descriptions.keys().isdisjoint(re.findall(r"[\w-]+", query))
     scores = {}
     for name, description in descriptions.items():
-        about = description.lower() + (
-            " team agent member delegate" if name.startswith("swarm_") else ""
-        )
+        kin = " team agent member delegate" if name.startswith("swarm_") else ""
+        about = "" if is_by_name else description.lower() + kin
         scores[name] = sum(3 * (word in name.lower()) + (word in about) for word in words)
     matching = [name for name, score in scores.items() if score or not words]
     return sorted(matching, key=lambda name: -scores[name])[:MAX_FOUND]

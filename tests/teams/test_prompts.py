@@ -73,3 +73,10 @@ async def test_a_member_is_told_of_its_own_team_only(server, run):
     assert server.of("explorer-1")[0].last.endswith("own:\nexplorer-2: Map storage")
     assert server.of("explorer-2")[0].last.endswith("own:\nexplorer-1: Map auth")
     assert "Map" not in server.of("explorer-3")[0].text
+
+
+async def test_a_search_that_names_tools_loads_only_those(server, run):
+    server.plays(orchestrator=[call("tool_search", query="swarm_spawn, collect")])
+    await run("go")
+    before, after = (set(seen.tools) for seen in server.requests)
+    assert after - before == {"swarm_spawn", "swarm_collect"}
