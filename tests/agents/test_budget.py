@@ -239,7 +239,7 @@ async def test_a_pause_offers_enough_for_a_request_larger_than_the_budget(server
     session.say(LONG_GOAL)
     await until(session, lambda: approvals.questions)
     (question,) = approvals.questions
-    assert "0 of 1k tokens" in question.detail
+    assert "0 of 3k tokens" in question.detail
     assert "The next request needs about 8" in question.detail
     assert (server.requests, session.state.orchestrator.status) == ([], "paused")
 

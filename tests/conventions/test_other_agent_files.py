@@ -1,6 +1,6 @@
 import pytest
 
-from swarm_tui.agents.roster import READING_TOOLS, Roster
+from swarm_tui.agents.roster import OTHER_TOOLS, READING_TOOLS, Roster
 from swarm_tui.cli.conventions import convention_lines
 from swarm_tui.conventions.tool_names import our_names
 from swarm_tui.settings import Settings
@@ -26,7 +26,8 @@ OPENCODE, COPILOT = ".opencode/agent/a.md", ".github/agents/a.agent.md"
 def test_other_programs_ways_to_name_tools(workspace, path, line, more):
     write_files(workspace, {path: f"---\n{line}\nmodel: their/name\n---\nbody"})
     roster = Roster(workspace, Settings(mcp_servers={"srv": {"command": "unused"}}))
-    assert set(roster.get("a").tools) == {*READING_TOOLS, *more}
+    by_default = () if path == COPILOT else OTHER_TOOLS
+    assert set(roster.get("a").tools) == {*READING_TOOLS, *by_default, *more}
 
 
 def test_a_switch_for_all_tools_and_a_model_of_another_program(workspace):

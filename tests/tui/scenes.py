@@ -144,11 +144,7 @@ async def child_session(user, server):
 @scene()
 async def vote(user, server):
     def votes(*ballots):
-        return [
-            reply
-            for a, why in ballots
-            for reply in (call("board_vote", answer=a, reason=why), "Voted.")
-        ]
+        return [call("board_vote", answer=answer, reason=why) for answer, why in ballots]
 
     server.plays(
         member_1=votes(
