@@ -12,6 +12,12 @@ def _fence(text: str, shortest: int) -> str:
     return "`" * max(shortest, 1 + max(map(len, re.findall("`+", text)), default=0))
 
 
+def unfenced(text: str) -> str:
+    """Return the text without the code fence that it has when it is copied from a chat."""
+    match = re.fullmatch(r"```\w*\r?\n(.*)```", text.strip(), re.DOTALL)
+    return match[1] if match else text
+
+
 def literal(text: str) -> str:
     """A name, key or answer as inline code."""
     line = " ".join(printable(text).splitlines())

@@ -18,6 +18,7 @@ from swarm_tui.settings.places import (
     repository_folders,
     users_folder,
 )
+from swarm_tui.text import printable
 
 Author = Literal["swarm-tui", "claude", "opencode", "copilot"]
 
@@ -165,7 +166,7 @@ def _read_file(place: Place, source: str, written_for: Author) -> AgentFile:
 @lru_cache(maxsize=1024)
 def split_front_matter(text: str) -> tuple[dict[str, Any], str]:
     """Returns the fields, with plain lower-case keys, and the body. Raises `ValueError`."""
-    match = _FRONT_MATTER.match(text)
+    match = _FRONT_MATTER.match(printable(text))
     if match is None:
         raise ValueError("it has no front matter between two --- lines")
     fields = _yaml(match[1])

@@ -7,6 +7,7 @@ from typing import Any
 
 from swarm_tui.errors import UsageError
 from swarm_tui.files import read_user_file
+from swarm_tui.markdown import unfenced
 
 # A JSON5 reader is no substitute: it takes the `\d` in a command for `d`, without a word.
 _STRING = r'("(?:\\.|[^"\\\n])*"?)'
@@ -29,7 +30,7 @@ def read_json_object(path: Path, example: str) -> dict[str, Any]:
 
 def parse_json(text: str) -> object:
     """Returns what the text holds, or raises `ValueError`. Blank text is an empty object."""
-    text = _STRING_OR_COMMENT.sub(_blank_if_comment, text)
+    text = _STRING_OR_COMMENT.sub(_blank_if_comment, unfenced(text))
     text = _STRING_OR_TRAILING_COMMA.sub(r"\1", text)
     return json.loads(text) if text.strip() else {}
 

@@ -11,8 +11,8 @@ from functools import cache
 from pathlib import Path
 
 from swarm_tui.errors import UsageError
+from swarm_tui.markdown import unfenced
 from swarm_tui.suites.project_files import up_to_the_top
-from swarm_tui.swarm.plan_keys import unfenced
 from swarm_tui.text import one_line, printable, some_of
 from swarm_tui.workspace.root import is_off_limits
 

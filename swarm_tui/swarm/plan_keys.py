@@ -8,17 +8,12 @@ import msgspec
 from msgspec.structs import replace
 
 from swarm_tui.errors import UsageError, did_you_mean
+from swarm_tui.markdown import unfenced
 from swarm_tui.records import PlannedKey
 from swarm_tui.settings.json_file import parse_json
 from swarm_tui.text import one_line
 
 MAX_BRIEF_CHARS = 20_000
-
-
-def unfenced(text: str) -> str:
-    """Return the text without the code fence that it has when it is copied from a chat."""
-    match = re.fullmatch(r"```\w*\r?\n(.*)```", text.strip(), re.DOTALL)
-    return match[1] if match else text
 
 
 def is_plan(text: str) -> bool:
@@ -31,7 +26,7 @@ def parse_plan(text: str, source: str) -> list[PlannedKey]:
     if not text.strip():
         raise UsageError(f'The plan {source} is empty. Write a list such as [{{"key": "api"}}].')
     try:
-        content = parse_json(unfenced(text))
+        content = parse_json(text)
         if isinstance(content, dict) and "keys" in content:
             content = content["keys"]
         return planned(content)

@@ -38,7 +38,12 @@ def test_the_built_in_types_and_which_can_write(workspace):
 
 @pytest.mark.parametrize(
     "text",
-    [NOT_YAML, "\ufeff\r\n" + NOT_YAML.replace("\n", "\r\n"), NOT_YAML.replace("tools:", "Tools:")],
+    [
+        NOT_YAML,
+        "\ufeff\r\n" + NOT_YAML.replace("\n", "\r\n"),
+        NOT_YAML.replace("tools:", "Tools:"),
+        NOT_YAML.replace("tools:", "\x1b[32mtools:"),
+    ],
 )
 def test_a_file_that_is_not_yaml_loads(workspace, text):
     entry = roster_of(workspace, {".claude/agents/x.md": text}).entries["deploy-checker"]

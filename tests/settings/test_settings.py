@@ -37,6 +37,7 @@ def test_flags_then_variables_then_workspace_then_user(workspace, user_config, m
         '\ufeff{\r\n\r\n"swarm": {"maxTeamSize": 3}}\r\n',
         '{"Swarm": {"MaxTeamSize": "3"}}',
         '{"swarm": {"max_team_size": 3, // fewer\n},}',
+        '```json\n{"swarm": {"max_team_size": 3}}\n```\n',
     ],
 )
 def test_an_untidy_file_gives_the_same_settings(workspace, text):
