@@ -48,6 +48,8 @@ class Fail:
     status: int
     message: str = "scripted failure"
     headers: dict = field(default_factory=dict)
+    fields: dict = field(default_factory=dict)
+    """More of the error, such as its `code`."""
 
 
 @dataclass
@@ -76,6 +78,7 @@ class Seen:
     headers: dict
     body: dict
     at: float
+    query: str = ""
 
     @property
     def messages(self):
@@ -116,6 +119,8 @@ class ScriptedServer:
     def __init__(self):
         self.script = lambda seen: "ok"
         self.requests = []
+        self.pages = {}
+        """The JSON that a GET is answered with, by its path."""
         self.open = Counter()
         self.most_open = 0
         self._counts = Counter()
@@ -183,6 +188,7 @@ class ScriptedServer:
     async def _start(self):
         app = web.Application(client_max_size=1 << 28)
         app.router.add_post("/{path:.*}", self._handle)
+        app.router.add_get("/{path:.*}", self._page)
         self._runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.01)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=1024).start()
@@ -194,6 +200,11 @@ class ScriptedServer:
             self.most_open = max(self.most_open, self.open.total())
             self._changed.notify_all()
 
+    async def _page(self, request):
+        if request.path not in self.pages:
+            raise web.HTTPNotFound
+        return web.json_response(self.pages[request.path])
+
     async def _handle(self, request):
         arrived, agent, body = (
             time.monotonic(),
@@ -202,6 +213,7 @@ class ScriptedServer:
         )
         headers = {name.lower(): value for name, value in request.headers.items()}
         seen = Seen(agent, self._counts[agent], request.path, headers, body, arrived)
+        seen.query = request.query_string
         self._counts[agent] += 1
         self.requests.append(seen)
         self._count(agent, 1)
@@ -219,7 +231,7 @@ async def _send(request, reply):
         request.transport.close()
         return web.Response()
     if isinstance(reply, Fail):
-        error = {"error": {"message": reply.message}}
+        error = {"error": {"message": reply.message, **reply.fields}}
         return web.json_response(error, status=reply.status, headers=reply.headers)
     if isinstance(reply, Raw):
         return web.Response(body=reply.body, status=reply.status, content_type="text/event-stream")
