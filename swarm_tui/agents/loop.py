@@ -113,7 +113,17 @@ class _Turn:
                 overflows += 1
                 if error.fault != "overflow" or overflows > MAX_OVERFLOWS:
                     raise
-            await self.compact_now(model, is_forced=True)
+                before = list(self._agent.messages)
+                self._pass_on_notices()
+                await self.compact_now(model, is_forced=True)
+                if self._agent.messages == before:
+                    raise  # The same request would only be turned away again.
+            finally:
+                self._pass_on_notices()
+
+    def _pass_on_notices(self) -> None:
+        for notice in self._models.take_notices():
+            self._log.emit(ev.Noticed(notice, "warning"))
 
     async def compact_now(self, model: Model, *, is_forced: bool = False) -> None:
         await self._compact(

@@ -1,22 +1,21 @@
 """Anthropic's Messages API."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 
 from swarm_tui import wire_json
-from swarm_tui.messages import AssistantMessage, Message, ToolCall, ToolResult
-from swarm_tui.models.dialect import Body, Counts, Dialect, StreamReader
-from swarm_tui.models.faults import stream_error
+from swarm_tui.messages import AssistantMessage, Image, Message, ToolCall, ToolResult
+from swarm_tui.models.dialect import CACHE_MARK, Body, Counts, Dialect, StreamReader, cache_marked
+from swarm_tui.models.faults import refusal, stream_error
 from swarm_tui.models.protocol import Request, Watcher, sendable_arguments
 
 DEFAULT_MAX_TOKENS = 32_000
-_CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
 _THINKING = ("thinking", "redacted_thinking")
-_CUT_SHORT = ("max_tokens", "model_context_window_exceeded", "refusal")
+_CUT_SHORT = ("max_tokens", "model_context_window_exceeded")
 
 
 class _Delta(msgspec.Struct, gc=False):
@@ -25,6 +24,7 @@ class _Delta(msgspec.Struct, gc=False):
     signature: str = ""
     partial_json: str = ""
     stop_reason: str | None = None
+    stop_details: dict[str, Any] | None = None
 
 
 class _Event(msgspec.Struct, gc=False):
@@ -53,6 +53,9 @@ class MessagesReader(StreamReader):
                 self._extend(event.index, event.delta)
             case "content_block_start" if event.content_block:
                 self._blocks[event.index] = event.content_block
+                self._extend(event.index, _Delta(text=event.content_block.get("text") or ""))
+            case "message_start" if self._blocks:
+                raise stream_error("A second reply began in the middle of the first.")
             case "message_start":
                 # Its output count is a placeholder, which would hide the size of a cut reply.
                 self._count({**(event.message.get("usage") or {}), "output_tokens": 0})
@@ -60,8 +63,14 @@ class MessagesReader(StreamReader):
                 self._count(event.usage or {})
                 self.is_whole = event.delta.stop_reason is not None
                 self.is_truncated = event.delta.stop_reason in _CUT_SHORT
+                if event.delta.stop_reason == "refusal":
+                    details = event.delta.stop_details or {}
+                    self.failure = refusal(
+                        details.get("explanation") or details.get("category") or ""
+                    )
             case "error":
-                raise stream_error(wire_json.decode(data, wire_json.ANY))
+                self.failure = stream_error(wire_json.decode(data, wire_json.ANY))
+                raise self.failure
 
     def _extend(self, index: int, delta: _Delta) -> None:
         block = self._blocks[index]
@@ -104,30 +113,26 @@ class AnthropicMessages(Dialect):
     path = "/v1/messages"
     reader = MessagesReader
     longest_reply = DEFAULT_MAX_TOKENS
-    optional = {"thinking": ("thinking", "adaptive")}  # noqa: RUF012
-
-    def __init__(self, model: str) -> None:
-        super().__init__(model)
-        self._stale_seals: set[str] = set()
-
-    def adapt(self, sent: Body, complaint: str) -> bool:
-        # Thinking is bound to all that came before it, which compaction or a new tool changes.
-        if "signature" in complaint or "cannot be modified" in complaint:
-            seals = {_seal(block) for turn in sent["messages"] for block in turn["content"]} - {""}
-            self._stale_seals |= seals
-            return bool(seals)
-        return super().adapt(sent, complaint)
+    optional = {  # noqa: RUF012
+        "thinking": "thinking|adaptive",
+        "eager_input_streaming": "eager_input_streaming",
+    }
+    # Thinking is bound to all that came before it, which compaction or a new tool changes.
+    stale_reasoning = "signature|cannot be modified|in `redacted_thinking` block"
 
     def full_body(self, request: Request) -> Body:
+        # Without this, a long argument is held back until it is whole, which looks like a stall.
+        eager = {} if "eager_input_streaming" in self._declined else {"eager_input_streaming": True}
         tools = [
             {"name": spec.name, "description": spec.description, "input_schema": spec.parameters}
-            for spec in request.tools
+            | eager
+            for spec in self.sendable_tools(request)
         ]
         schema = {"format": {"type": "json_schema", "schema": request.json_schema}}
         return {
             "model": self.model,
             "tools": tools or None,
-            "system": [{"type": "text", "text": request.system, **_CACHE_MARK}],
+            "system": [{"type": "text", "text": request.system, **CACHE_MARK}],
             "messages": self._turns(request),
             "max_tokens": request.max_tokens or DEFAULT_MAX_TOKENS,
             "thinking": {"type": "adaptive", "display": "summarized"} if tools else None,
@@ -137,12 +142,13 @@ class AnthropicMessages(Dialect):
 
     def _turns(self, request: Request) -> list[Body]:
         turns: list[Body] = []
-        marked = (request.shared_messages, len(request.messages))
+        marked = cache_marked(request)
+        ids = _CallIds()
         for position, message in enumerate(request.messages, 1):
-            if not (blocks := list(self._blocks(message))):
+            if not (blocks := self._blocks(message, ids)):
                 continue
             if position in marked:
-                blocks[-1] = blocks[-1] | _CACHE_MARK
+                blocks[-1] = blocks[-1] | CACHE_MARK
             role = "assistant" if isinstance(message, AssistantMessage) else "user"
             if turns and turns[-1]["role"] == role:
                 turns[-1]["content"] += blocks
@@ -150,38 +156,59 @@ class AnthropicMessages(Dialect):
                 turns.append({"role": role, "content": blocks})
         return turns
 
-    def _blocks(self, message: Message) -> Iterator[Body]:
-        if isinstance(message, ToolResult):
-            yield {
-                "type": "tool_result",
-                "tool_use_id": _call_id(message.call_id),
-                "content": message.text,
-                "is_error": message.is_error,
-            }
-        elif isinstance(message, AssistantMessage):
-            yield from self._assistant_blocks(message)
-        else:
-            yield {"type": "text", "text": message.text}
+    def _blocks(self, message: Message, ids: "_CallIds") -> list[Body]:
+        if isinstance(message, AssistantMessage):
+            blocks = list(self._assistant_blocks(message, ids))
+            # A reply that was cut while the model thought cannot be sent as it is.
+            while blocks and blocks[-1]["type"] in _THINKING:
+                blocks.pop()
+            return blocks
+        text = [{"type": "text", "text": message.text}] if message.text.strip() else []
+        content = [*text, *map(_image, message.images)]
+        if not isinstance(message, ToolResult):
+            return content
+        result = {
+            "type": "tool_result",
+            "tool_use_id": ids.latest(message.call_id),
+            "content": content if message.images else message.text,
+            "is_error": message.is_error,
+        }
+        return [result]
 
-    def _assistant_blocks(self, message: AssistantMessage) -> Iterator[Body]:
+    def _assistant_blocks(self, message: AssistantMessage, ids: "_CallIds") -> Iterator[Body]:
         plain = [{"type": "text", "text": message.text}]
         plain += [{"type": "tool_use"}] * len(message.tool_calls)
         calls = iter(message.tool_calls)
         for block in self.own_native(message).get("blocks") or plain:
             if block["type"] == "tool_use" and (call := next(calls, None)):
                 arguments = msgspec.Raw(sendable_arguments(call))
-                call_id = _call_id(call.id)
+                call_id = ids.new(call.id)
                 yield {"type": "tool_use", "id": call_id, "name": call.name, "input": arguments}
             elif block["type"] == "text" and block["text"].strip():
                 yield {"type": "text", "text": block["text"]}
-            elif (seal := _seal(block)) and seal not in self._stale_seals:
+            elif _seal(block):
                 yield block
+
+
+class _CallIds:
+    """After a change of model, ids come from servers that repeat them or use a wider alphabet."""
+
+    def __init__(self) -> None:
+        self._uses: Counter[str] = Counter()
+
+    def new(self, given: str) -> str:
+        self._uses[given] += 1
+        return self.latest(given)
+
+    def latest(self, given: str) -> str:
+        plain = re.sub(r"[^\w-]", "_", given, flags=re.ASCII)
+        return plain if self._uses[given] < 2 else f"{plain}--{self._uses[given]}"
+
+
+def _image(image: Image) -> Body:
+    source = {"type": "base64", "media_type": image.media_type, "data": image.data}
+    return {"type": "image", "source": source}
 
 
 def _seal(block: dict[str, Any]) -> str:
     return (block.get("signature") or block.get("data", "")) if block["type"] in _THINKING else ""
-
-
-def _call_id(given: str) -> str:
-    """After a change of model, ids come from providers with a wider alphabet."""
-    return re.sub(r"[^\w-]", "_", given, flags=re.ASCII)

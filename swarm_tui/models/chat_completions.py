@@ -1,161 +1,19 @@
-"""Chat Completions, as OpenAI-compatible servers really speak it."""
+"""Requests in Chat Completions, with what each OpenAI-compatible server needs in them."""
 
-from dataclasses import dataclass, field
-from typing import Any
+import re
 
-import msgspec
-from msgspec import Struct
+from swarm_tui.messages import AssistantMessage, Image, ToolResult
+from swarm_tui.models.chat_stream import ChatReader
+from swarm_tui.models.dialect import BREAKPOINT, CACHE_MARK, Body, Dialect, cache_key, cache_marked
+from swarm_tui.models.images import data_url
+from swarm_tui.models.protocol import Request, sendable_arguments
 
-from swarm_tui import wire_json
-from swarm_tui.messages import AssistantMessage, ToolCall, ToolResult
-from swarm_tui.models.dialect import Body, Counts, Dialect, StreamReader, new_call_id
-from swarm_tui.models.faults import stream_error
-from swarm_tui.models.protocol import Request, Watcher, sendable_arguments
-
-
-class _Function(Struct, gc=False):
-    name: str | None = None
-    arguments: str | dict[str, Any] | None = None
-
-
-class _CallDelta(Struct, gc=False):
-    index: int | None = None
-    id: str | None = None
-    function: _Function | None = None
-    extra_content: dict[str, Any] | None = None
-
-
-class _Delta(Struct, gc=False):
-    content: str | None = None
-    refusal: str | None = None
-    reasoning: str | None = None
-    reasoning_content: str | None = None
-    reasoning_details: list[dict[str, Any]] | None = None
-    tool_calls: list[_CallDelta] | None = None
-
-
-class _Choice(Struct, gc=False):
-    delta: _Delta | None = None
-    finish_reason: str | None = None
-
-
-class _Chunk(Struct, gc=False):
-    choices: list[_Choice] | None = None
-    usage: dict[str, Any] | None = None
-    error: Any = None
-
-
-_CHUNK = msgspec.json.Decoder(_Chunk)
-
-
-@dataclass
-class _OpenCall:
-    id: str | None
-    index: int | None
-    name: str = ""
-    arguments: list[str] = field(default_factory=list)
-    extra: dict[str, Any] | None = None
-
-
-class ChatReader(StreamReader):
-    def __init__(self, model: str, watcher: Watcher) -> None:
-        super().__init__(model, watcher)
-        self._calls: list[_OpenCall] = []
-        self._details: list[dict[str, Any]] = []
-        self._reasoning_field = ""
-
-    def read(self, data: bytes) -> None:
-        if data == b"[DONE]":
-            self.is_whole = True
-            return
-        chunk = wire_json.decode(data, _CHUNK)
-        if chunk.error:
-            raise stream_error(chunk.error)
-        if chunk.usage:
-            self._count(chunk.usage)
-        if not chunk.choices:
-            return
-        choice = chunk.choices[0]
-        if delta := choice.delta:
-            if delta.reasoning_content or delta.reasoning or delta.reasoning_details:
-                self._reason(delta)
-            if text := delta.content or delta.refusal:
-                self.add_text(text)
-            for call in delta.tool_calls or ():
-                self._extend_call(call)
-        if choice.finish_reason == "error":
-            raise stream_error("The server gave up in the middle of its reply.")
-        if choice.finish_reason:
-            self.is_whole = True
-            self.is_truncated = choice.finish_reason in ("length", "content_filter")
-
-    def _count(self, usage: dict[str, Any]) -> None:
-        details = usage.get("prompt_tokens_details") or {}
-        prompt = usage.get("prompt_tokens") or 0
-        self.counts = Counts(
-            input=prompt,
-            # Gemini counts thinking in the total alone.
-            output=max(
-                usage.get("completion_tokens") or 0, (usage.get("total_tokens") or 0) - prompt
-            ),
-            cache_read=details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or 0,
-            cache_write=details.get("cache_write_tokens") or 0,
-            cost_usd=cost if isinstance(cost := usage.get("cost"), int | float) else None,
-        )
-
-    def _reason(self, delta: _Delta) -> None:
-        details = delta.reasoning_details or []
-        spelled = "".join(part.get("text") or part.get("summary") or "" for part in details)
-        if text := delta.reasoning_content or delta.reasoning or spelled:
-            self.add_reasoning(text)
-        self._reasoning_field = "reasoning_content" if delta.reasoning_content else "reasoning"
-        for part in details:
-            self._extend_details(part)
-
-    def _extend_details(self, part: dict[str, Any]) -> None:
-        """A signature covers the whole of a text that arrives in pieces, so the pieces are joined."""
-        last = self._details[-1] if self._details else {}
-        prose = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(part.get("type", ""))
-        if prose and (last.get("type"), last.get("index")) == (part["type"], part.get("index")):
-            joined = (last.get(prose) or "") + (part.get(prose) or "")
-            last.update({key: value for key, value in part.items() if value}, **{prose: joined})
-        else:
-            self._details.append(part)
-
-    def _extend_call(self, delta: _CallDelta) -> None:
-        function = delta.function or _Function()
-        call = self._call_continued_by(delta, function)
-        if call is None:
-            call = _OpenCall(delta.id, delta.index)
-            self._calls.append(call)
-        call.name = call.name or function.name or ""
-        call.extra = call.extra or delta.extra_content
-        if (piece := function.arguments) is not None:
-            text = piece if isinstance(piece, str) else wire_json.encode(piece).decode()
-            call.arguments.append(text)
-            self.count_output(text)
-
-    def _call_continued_by(self, delta: _CallDelta, function: _Function) -> _OpenCall | None:
-        """Gemini gives no index and Ollama repeats one, so an id counts for more."""
-        if function.name and delta.index is None and not delta.id:
-            return None
-        for call in reversed(self._calls):
-            if delta.index in (None, call.index) and (not delta.id or delta.id == call.id):
-                return call
-        return None
-
-    def message(self) -> AssistantMessage:
-        calls: dict[str, ToolCall] = {}
-        for call in self._calls:
-            call_id = call.id if call.id and call.id not in calls else new_call_id()
-            calls[call_id] = ToolCall(call_id, call.name, "".join(call.arguments), call.extra)
-        native = {"model": self.model, "field": self._reasoning_field, "details": self._details}
-        return AssistantMessage(
-            "".join(self.text),
-            "".join(self.reasoning),
-            tuple(calls.values()),
-            native if self._reasoning_field else None,
-        )
+_MAY_BE_CLAUDE = re.compile(r"claude|anthropic/|^openrouter/|^@preset/", re.IGNORECASE)
+_ROUTE_BY_CACHE_KEY = ("openai", "openrouter", "mistral")
+_MISTRAL = r"^(mi[sx]|magis|devs|codes|minis|pix)tral[^:]*$"
+_UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
+"""Google's stand-in for the signature of a call that Gemini did not make."""
+_GO_BETWEEN = "I have the results."
 
 
 class ChatCompletions(Dialect):
@@ -163,13 +21,31 @@ class ChatCompletions(Dialect):
     path = "/chat/completions"
     reader = ChatReader
     optional = {  # noqa: RUF012
-        "stream_options": ("stream_options", "include_usage"),
-        "cache_control": ("cache_control",),
-        "max_tokens": ("use 'max_completion_tokens'", "use max_completion_tokens"),
+        "stream_options": "stream_options|include_usage",
+        "cache_control": "cache_control",
+        "prompt_cache_key": "prompt_cache_key",
+        "prompt_cache_breakpoint": "prompt_cache_breakpoint",
+        "max_tokens": "use '?max_completion_tokens",
+        "temperature": "temperature",
     }
+    quirks = {  # noqa: RUF012
+        "signed calls": (r"^(models/)?gemini-(?![12]\.)", "missing a thought.signature"),
+        "reasoning on every reply": (
+            r"deepseek-(v[4-9]|reasoner|chat$)",
+            r"reasoning_content.*(must be passed|is missing)|missing .?reasoning_content",
+        ),
+        "no reasoning back": (
+            "",
+            r"'reasoning\w*' is unsupported|extra_forbidden[\s\S]*loc reasoning",
+        ),
+        "short ids": (_MISTRAL, r"with a length of 9|id': string too long"),
+        "no user after tool": (_MISTRAL, "role 'user' after role 'tool'"),
+        "no system role": ("", r"role' does not support 'system'|system role not supported"),
+    }
+    stale_reasoning = "signature|cannot be modified|invalid_encrypted_content"
 
     def full_body(self, request: Request) -> Body:
-        tools = [{"type": "function", "function": spec} for spec in request.tools]
+        tools = [{"type": "function", "function": spec} for spec in self.sendable_tools(request)]
         schema = {"name": "choice", "schema": request.json_schema}
         limit_field = "max_completion_tokens" if "max_tokens" in self._declined else "max_tokens"
         return {
@@ -182,40 +58,101 @@ class ChatCompletions(Dialect):
             "temperature": request.temperature,
             "response_format": request.json_schema
             and {"type": "json_schema", "json_schema": schema},
-            # Routers pass this on; Anthropic's models cache nothing without it.
-            "cache_control": {"type": "ephemeral"} if self.model.startswith("anthropic/") else None,
+            "prompt_cache_key": cache_key(request) if self.seller in _ROUTE_BY_CACHE_KEY else None,
         }
 
+    def _marks(self, request: Request) -> dict[int, Body]:
+        """Returns the cache marks by the number of their message. The system prompt's is 0."""
+        if _MAY_BE_CLAUDE.search(self.model) and "cache_control" not in self._declined:
+            return dict.fromkeys({0, *cache_marked(request)}, CACHE_MARK)
+        if request.shared_messages and self.takes_breakpoints():
+            return {request.shared_messages: BREAKPOINT}
+        return {}
+
     def _messages(self, request: Request) -> list[Body]:
-        sent: list[Body] = [{"role": "system", "content": request.system}]
-        for message in request.messages:
-            if isinstance(message, AssistantMessage):
+        marks = self._marks(request)
+        system_role = "user" if "no system role" in self._quirks else "system"
+        sent: list[Body] = [{"role": system_role, "content": [_text(request.system, marks.get(0))]}]
+        # A tool message cannot hold an image, and nothing may stand between two results.
+        held: list[Body] = []
+        for position, message in enumerate(request.messages, 1):
+            mark = marks.get(position)
+            if isinstance(message, ToolResult):
+                call_id = self.call_id(message.call_id)
+                # Claude takes no empty part.
+                text = _text(message.text or ("(nothing)" if marks else ""), mark)
+                sent.append({"role": "tool", "tool_call_id": call_id, "content": [text]})
+                if message.images:
+                    label = _text(f"The tool call {call_id} also returned this:")
+                    held += [label, *map(_image, message.images)]
+                continue
+            self._add_user_parts(sent, held)
+            held = []
+            if not isinstance(message, AssistantMessage):
+                parts = [_text(message.text), *map(_image, message.images)]
+                parts[-1] |= mark or {}
+                self._add_user_parts(sent, parts)
+            elif message.text or message.tool_calls:  # Several servers reject an empty reply.
                 sent.append(self._assistant(message))
-            elif isinstance(message, ToolResult):
-                sent.append(
-                    {"role": "tool", "tool_call_id": message.call_id, "content": message.text}
-                )
-            elif sent[-1]["role"] == "user":
-                # Many chat templates reject two user messages in a row.
-                sent[-1]["content"] += f"\n\n{message.text}"
-            else:
-                sent.append({"role": "user", "content": message.text})
+        self._add_user_parts(sent, held)
+        if not marks:
+            _join_texts(sent)
         return sent
+
+    def _add_user_parts(self, sent: list[Body], parts: list[Body]) -> None:
+        if not (parts := [part for part in parts if part.get("text") != ""]):
+            return
+        if sent[-1]["role"] == "tool" and "no user after tool" in self._quirks:
+            sent.append({"role": "assistant", "content": _GO_BETWEEN})
+        # Many chat templates reject two user messages in a row.
+        if sent[-1]["role"] != "user":
+            sent.append({"role": "user", "content": []})
+        sent[-1]["content"] += parts
 
     def _assistant(self, message: AssistantMessage) -> Body:
-        sent: Body = {"role": "assistant", "content": message.text}
-        if message.tool_calls:
-            sent["content"] = message.text or None
-            sent["tool_calls"] = [_call(call) for call in message.tool_calls]
         native = self.own_native(message)
+        sent: Body = {"role": "assistant", "content": message.text or None}
+        if message.tool_calls:
+            sent["tool_calls"] = self._calls(message, is_own=bool(native))
+        if "no reasoning back" in self._quirks:
+            return sent
+        field = native.get("field") if message.tool_calls else None
         if native.get("details"):
             sent["reasoning_details"] = native["details"]
-        elif native.get("field") and message.tool_calls:
-            sent[native["field"]] = message.reasoning
+        elif field == "content":
+            thinking = {"type": "thinking", "thinking": [_text(message.reasoning)]}
+            sent["content"] = [thinking, _text(message.text)] if message.text else [thinking]
+        elif "reasoning on every reply" in self._quirks:
+            sent[native.get("field") or "reasoning_content"] = message.reasoning if native else ""
+        elif field:
+            sent[field] = message.reasoning
         return sent
 
+    def _calls(self, message: AssistantMessage, *, is_own: bool) -> list[Body]:
+        calls: list[Body] = []
+        for call in message.tool_calls:
+            function = {"name": call.name, "arguments": sendable_arguments(call)}
+            extra = {"extra_content": call.extra} if call.extra and is_own else {}
+            calls.append(
+                {"id": self.call_id(call.id), "type": "function", "function": function, **extra}
+            )
+        if "signed calls" in self._quirks:
+            # Gemini signs the first call of each reply, and checks only that one.
+            calls[0].setdefault("extra_content", _UNSIGNED)
+        return calls
 
-def _call(call: ToolCall) -> Body:
-    function = {"name": call.name, "arguments": sendable_arguments(call)}
-    extra = {"extra_content": call.extra} if call.extra else {}
-    return {"id": call.id, "type": "function", "function": function, **extra}
+
+def _text(text: str, mark: Body | None = None) -> Body:
+    return {"type": "text", "text": text, **(mark or {})}
+
+
+def _image(image: Image) -> Body:
+    return {"type": "image_url", "image_url": {"url": data_url(image)}}
+
+
+def _join_texts(messages: list[Body]) -> None:
+    """Makes a string of each content that is all text, because not every server takes parts."""
+    for message in messages:
+        parts = message["content"]
+        if isinstance(parts, list) and all(part["type"] == "text" for part in parts):
+            message["content"] = "\n\n".join(part["text"] for part in parts)

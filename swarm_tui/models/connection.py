@@ -2,13 +2,16 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import parse_qsl, quote, urlsplit
 
 import httpx2
 
-from swarm_tui.models.faults import status_error
+from swarm_tui import wire_json
+from swarm_tui.models.addresses import split_base_url
+from swarm_tui.models.faults import status_error, stream_error
 from swarm_tui.models.names import Server
 from swarm_tui.models.protocol import ModelError, Request
 from swarm_tui.models.transport import PacedTransport
@@ -42,15 +45,17 @@ class Connection:
         self._server = server
         self._stall_seconds = stall_seconds
         self._sdk: Any = import_module(sdk)
+        self.url, query = split_base_url(server.url)
         if sdk == "anthropic":
-            client, url = self._sdk.AsyncAnthropic, server.url.rstrip("/").removesuffix("/v1")
+            client, url = self._sdk.AsyncAnthropic, self.url.removesuffix("/v1")
             self._key_header = ("x-api-key", server.key)
         else:
-            client, url = self._sdk.AsyncOpenAI, server.url
+            client, url = self._sdk.AsyncOpenAI, self.url
             self._key_header = ("authorization", f"Bearer {server.key}")
         hooks = [] if server.is_vendor else [self._drop_vendor_headers]
         self._client = client(
             base_url=url,
+            default_query=dict(parse_qsl(query)),
             api_key=server.key or "none",
             max_retries=0,
             timeout=httpx2.Timeout(stall_seconds, connect=CONNECT_SECONDS),
@@ -105,9 +110,7 @@ class Connection:
         async for block in response.aiter_bytes():
             opening = opening or block.lstrip()[:300]
             if opening.startswith((b"<", b"{")):
-                sent = one_line(opening.decode(errors="replace"), 120)
-                problem = f"{self.name} answered with no stream: {sent} Check the base URL."
-                raise ModelError(problem, "rejected")
+                raise self._no_stream(block)
             *lines, unfinished = (unfinished + block).split(b"\n")
             try:
                 for line in lines:
@@ -122,7 +125,19 @@ class Connection:
         if unfinished.startswith(b"data:") and unfinished.rstrip().endswith(b"[DONE]"):
             read(b"[DONE]")
 
+    def _no_stream(self, page: bytes) -> ModelError:
+        with suppress(ValueError, AttributeError):
+            # A router sends its 200 before it knows how the provider will answer.
+            if error := wire_json.decode(page, wire_json.ANY).get("error"):
+                return stream_error(error)
+        sent = one_line(page.decode(errors="replace").lstrip(), 120)
+        problem = f"{self.name} answered with no stream: {sent} Check the base URL."
+        return ModelError(problem, "rejected")
+
     def _network_error(self, cause: BaseException) -> ModelError:
+        if isinstance(cause, httpx2.ProxyError):
+            problem = f"Cannot reach {self.name} through the proxy ({cause})."
+            return Unreachable(f"{problem} Check HTTPS_PROXY and ALL_PROXY.", "transient")
         if isinstance(cause, httpx2.ConnectError):
             advice = "Check that the server is running and that its address is right."
             return Unreachable(f"Cannot connect to {self.name} ({cause}). {advice}", "transient")

@@ -1,10 +1,12 @@
 """The models that could be used on this machine right now."""
 
-import json
+from contextlib import suppress
 from dataclasses import dataclass
-from urllib.request import ProxyHandler, Request, build_opener
 
-from swarm_tui.models.names import LOCAL, PROVIDERS, ollama_url
+from swarm_tui.errors import UsageError
+from swarm_tui.models.addresses import get_json
+from swarm_tui.models.names import LOCAL, PROVIDERS
+from swarm_tui.models.ollama import ollama_url
 from swarm_tui.settings import Settings
 
 
@@ -28,19 +30,15 @@ def find_models(settings: Settings) -> list[Offer]:
         for name, provider in PROVIDERS.items()
         if provider.key
     ]
-    ollama = [
-        Offer(f"ollama:{name}", "Ollama has it") for name in served_models(ollama_url()) or ()
-    ]
-    return [*hosted, *ollama, embedded]
+    pulled: list[str] = []
+    with suppress(UsageError):  # A wrong OLLAMA_HOST must not hide the other models.
+        pulled = served_models(ollama_url()) or []
+    return [*hosted, *(Offer(f"ollama:{name}", "Ollama has it") for name in pulled), embedded]
 
 
 def served_models(base_url: str, key: str = "") -> list[str] | None:
     """None if the server does not say."""
-    request = Request(f"{base_url.rstrip('/')}/models")
-    if key:
-        request.add_unredirected_header("Authorization", f"Bearer {key}")
     try:
-        with build_opener(ProxyHandler({})).open(request, timeout=1) as response:
-            return [str(model["id"]) for model in json.load(response)["data"] or ()][:30]
-    except Exception:  # Whatever answers there need not be a model server.
+        return [str(model["id"]) for model in get_json(base_url, "/models", key)["data"] or ()][:30]
+    except (KeyError, TypeError):
         return None

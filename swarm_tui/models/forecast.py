@@ -9,6 +9,7 @@ from time import monotonic
 
 from swarm_tui import wire_json
 from swarm_tui.models.dialect import Counts
+from swarm_tui.models.images import size_as_text
 from swarm_tui.models.prices import Listing
 from swarm_tui.models.protocol import Cost, Forecast, Request
 from swarm_tui.text import CHARS_PER_TOKEN
@@ -37,7 +38,8 @@ class Prompt:
     @cached_property
     def size(self) -> int:
         request = self.request
-        return len(wire_json.encode((request.system, request.messages, request.tools)))
+        encoded = wire_json.encode((request.system, request.messages, request.tools))
+        return size_as_text(encoded, request)
 
     @cached_property
     def opening(self) -> int:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from swarm_tui.errors import UsageError, did_you_mean
+from swarm_tui.models.ollama import ollama_url
 from swarm_tui.settings import Settings
 
 LOCAL = "local"
@@ -80,6 +81,7 @@ class Remote:
     server: Server
     price_list: str | None = None
     is_free: bool = False
+    """It is Ollama, which bills nothing."""
 
 
 @dataclass(frozen=True)
@@ -126,13 +128,6 @@ def _embedded(source: str) -> Embedded:
     if source.count("/") != 1:
         raise UsageError(f"local:{source} is neither a Hugging Face OWNER/NAME nor a .gguf file.")
     return Embedded(source)
-
-
-def ollama_url() -> str:
-    host = os.getenv("OLLAMA_HOST", "").rstrip("/")
-    if not host:
-        return PROVIDERS["ollama"].url
-    return f"{host}/v1" if "://" in host else f"http://{host}{'' if ':' in host else ':11434'}/v1"
 
 
 def api_keys(settings: Settings) -> set[str]:

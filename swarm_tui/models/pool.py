@@ -10,6 +10,7 @@ from swarm_tui.models.chat_completions import ChatCompletions
 from swarm_tui.models.dialect import Dialect
 from swarm_tui.models.gate import Gate
 from swarm_tui.models.guided import GuidedModel
+from swarm_tui.models.images import Sight
 from swarm_tui.models.local.process import SLOTS, EmbeddedServer, Progress
 from swarm_tui.models.names import Api, Embedded, Remote, Server, locate
 from swarm_tui.models.prices import Listing, look_up
@@ -35,6 +36,15 @@ class ModelPool:
         self._loads: dict[Hashable, asyncio.Task[Any]] = {}
         self._gates: dict[str, Gate] = {}
         self._closers: list[Callable[[], Awaitable[None]]] = []
+        self._notices: list[str] = []
+
+    def take_notices(self) -> list[str]:
+        """Returns what the models have found out that the user should know, each thing once."""
+        notices, self._notices = self._notices, []
+        return notices
+
+    def _warn(self, text: str) -> None:
+        self._notices.append(text)
 
     def check(self, name: str) -> Remote | Embedded:
         return locate(name, self._settings)
@@ -59,17 +69,26 @@ class ModelPool:
     async def _load_remote(self, place: Remote) -> Model:
         from swarm_tui.models.http_model import HttpModel
 
-        dialect = DIALECTS[place.api](place.model)
-        connection = await self._connection(dialect.sdk, place.server)
+        connection = await self._connection(DIALECTS[place.api].sdk, place.server)
 
         async def connect() -> "Connection":
             return connection
 
         listing = Listing()
         if not place.is_free:
-            listing = await asyncio.to_thread(look_up, place.model, place.price_list)
+            url = place.server.url
+            listing = await asyncio.to_thread(look_up, place.model, place.price_list, url)
+        dialect = DIALECTS[place.api](place.model, listing.seller)
         gate = self._gates.setdefault(place.server.url, Gate())
-        model = HttpModel(dialect, connect, gate, listing, self._settings.requests)
+        model = HttpModel(
+            dialect,
+            connect,
+            gate,
+            listing,
+            self._settings.requests,
+            self._warn,
+            is_ollama=place.is_free,
+        )
         return GuidedModel(model) if self._settings.guided else model
 
     async def _load_embedded(self, place: Embedded) -> Model:
@@ -84,7 +103,16 @@ class ModelPool:
 
         ready = await server.running()
         listing = Listing(context_window=ready.context_window)
-        model = HttpModel(ChatCompletions("local"), connect, Gate(SLOTS), listing, requests, True)
+        model = HttpModel(
+            ChatCompletions("local"),
+            connect,
+            Gate(SLOTS),
+            listing,
+            requests,
+            self._warn,
+            has_answered=True,
+            sight=Sight(is_blind=True),
+        )
         if not ready.calls_tools:
             return GuidedModel(model, is_tiny=True)
         return GuidedModel(model) if self._settings.guided else model

@@ -27,6 +27,8 @@ class Move:
     """Arguments picked from a list. An empty list asks for a few free words."""
     write: Mapping[str, str] = field(default_factory=dict)
     """Arguments written as prose, each with the instruction for writing it."""
+    shape: Mapping[str, Any] = field(default_factory=dict)
+    """Arguments that are not text, such as a number or a list, each with its JSON schema."""
 
 
 @dataclass(frozen=True)
@@ -114,16 +116,31 @@ class Model(Protocol):
         """One whole reply, or `ModelError`. Cancelling closes the connection."""
 
 
-Fault = Literal["transient", "rate-limit", "overflow", "rejected", "fatal"]
+Fault = Literal["transient", "rate-limit", "overflow", "rejected", "refused", "fatal"]
 
 
 class ModelError(SwarmError):
-    """`rejected` is about one request. `fatal` is about all: a bad key, no quota, no server."""
+    """A request that gave no reply.
 
-    def __init__(self, message: str, fault: Fault, retry_after: float | None = None) -> None:
-        super().__init__(message)
+    `rejected` is about the form of one request, and `refused` about what it asks for. `fatal` is
+    about all requests: a bad key, no quota, no server.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        fault: Fault,
+        retry_after: float | None = None,
+        complaint: str = "",
+        advice: str = "",
+    ) -> None:
+        super().__init__(f"{message} {advice}".rstrip())
         self.fault = fault
         self.retry_after = retry_after
+        self.complaint = complaint
+        """All that the server said, with its codes, in lower case."""
+        self.cause = message
+        """The message without the advice that follows it."""
 
 
 def parse_arguments(call: ToolCall) -> dict[str, Any]:

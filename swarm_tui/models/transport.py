@@ -10,22 +10,33 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 from types import SimpleNamespace
 from urllib.parse import urlsplit
-from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
+import aiohttp_socks
 import httpx2
+
+from swarm_tui.models.addresses import proxy_for
 
 READ_INTERVAL = 0.1
 """The screen draws no faster than this."""
 UNPACED_SECONDS = 0.25
 SMALL_READ = 4096
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_PROXY_ERRORS = (
+    aiohttp.ClientProxyConnectionError,
+    aiohttp_socks.ProxyConnectionError,
+    aiohttp_socks.ProxyError,
+    aiohttp_socks.ProxyTimeoutError,
+)
 
 
 @contextmanager
 def _as_httpx_errors() -> Iterator[None]:
     try:
         yield
+    except aiohttp.ClientHttpProxyError as error:
+        raise httpx2.ProxyError(f"it answered {error.status}") from error
+    except _PROXY_ERRORS as error:
+        raise httpx2.ProxyError(str(error)) from error
     except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
         code = getattr(error, "errno", None) or 0
         is_plain = code > 0 and not isinstance(error, aiohttp.ClientSSLError)
@@ -67,10 +78,10 @@ class _PacedStream(httpx2.AsyncByteStream):
 
 class PacedTransport(httpx2.AsyncBaseTransport):
     def __init__(self, base_url: str) -> None:
-        url = urlsplit(base_url)
-        is_direct = url.hostname in _LOOPBACK or proxy_bypass(url.netloc)
-        self._proxy = None if is_direct else getproxies().get(url.scheme)
-        self._tls = httpx2.create_ssl_context() if url.scheme == "https" else None
+        proxy = proxy_for(base_url)
+        self._socks_proxy = proxy if proxy and proxy.startswith("socks") else None
+        self._proxy = None if self._socks_proxy else proxy
+        self._tls = httpx2.create_ssl_context() if urlsplit(base_url).scheme == "https" else None
         self._session: aiohttp.ClientSession | None = None
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
@@ -110,7 +121,12 @@ class PacedTransport(httpx2.AsyncBaseTransport):
 
         trace = aiohttp.TraceConfig()
         trace.on_connection_reuseconn.append(note_reuse)
-        connector = aiohttp.TCPConnector(limit=0, ssl=self._tls or True)
+        tls = self._tls or True
+        connector = (
+            aiohttp_socks.ProxyConnector.from_url(self._socks_proxy, limit=0, ssl=tls)
+            if self._socks_proxy
+            else aiohttp.TCPConnector(limit=0, ssl=tls)
+        )
         return aiohttp.ClientSession(
             connector=connector, auto_decompress=False, trace_configs=[trace]
         )

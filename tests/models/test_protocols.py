@@ -127,6 +127,7 @@ async def test_a_provider_gets_its_usual_key(server, run, monkeypatch, provider)
 
 async def test_ollama_is_found_by_its_own_variable(server, run, monkeypatch):
     monkeypatch.setenv("OLLAMA_HOST", server.url.removesuffix("/v1"))
+    server.plays(orchestrator=[Say("hi", usage=None)])
     await run("go", model="ollama:qwen3:8b", settings={"base_url": None})
     assert (server.requests[0].path, server.requests[0].body["model"]) == (
         "/v1/chat/completions",
