@@ -8,7 +8,15 @@ from msgspec.structs import replace
 
 from swarm_tui import events as ev
 from swarm_tui import wire_json
-from swarm_tui.messages import AssistantMessage, Message, ToolCall, ToolResult, Usage, UserMessage
+from swarm_tui.messages import (
+    AssistantMessage,
+    Message,
+    ToolCall,
+    ToolResult,
+    Usage,
+    UserMessage,
+    message_chars,
+)
 from swarm_tui.models.protocol import arguments_or_nothing
 from swarm_tui.records import ORCHESTRATOR, USER, AgentType, Ending, Todo
 from swarm_tui.text import clip_middle, one_line
@@ -51,6 +59,8 @@ def _clipped(message: Message, limit: int) -> Message:
         share = max(100, limit // max(1, len(message.tool_calls)))
         calls = tuple(_clipped_call(call, share) for call in message.tool_calls)
         return AssistantMessage(clip_middle(message.text, limit), tool_calls=calls)
+    if message_chars(message) <= limit:
+        return message
     note = "\n[Its images were left out to make room.]" if message.images else ""
     return replace(message, text=clip_middle(message.text, limit) + note, images=())
 
