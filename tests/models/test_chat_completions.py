@@ -21,7 +21,7 @@ def two_files(workspace):
 async def test_a_stream_recorded_from_llama_server(server, run):
     server.plays(orchestrator=[Raw((FIXTURES / "llama-server-tool-call.sse").read_bytes())])
     outcome = await run("go")
-    assert server.requests[1].results == ["A"]
+    assert server.requests[1].results == ["1\tA"]
     assert (outcome.usage.input_tokens, outcome.usage.output_tokens) == (237, 41)
 
 
@@ -36,7 +36,7 @@ async def test_gemini_gives_no_index_ends_with_stop_and_wants_its_extra_content_
     calls = [read("a.py", id="", extra_content=signature), read("b.py", id="")]
     server.plays(orchestrator=[Raw.of(delta(tool_calls=calls), delta("stop"))])
     await run("go")
-    assert server.requests[1].results == ["A", "B"]
+    assert server.requests[1].results == ["1\tA", "1\tB"]
     assert server.requests[1].messages[2]["tool_calls"][0]["extra_content"] == signature
 
 
@@ -44,7 +44,7 @@ async def test_ollama_gives_parallel_calls_one_index(server, run):
     chunks = [delta(tool_calls=[read(f"{name}.py", index=0, id=name)]) for name in "ab"]
     server.plays(orchestrator=[Raw.of(*chunks, "[DONE]")])
     await run("go")
-    assert server.requests[1].results == ["A", "B"]
+    assert server.requests[1].results == ["1\tA", "1\tB"]
 
 
 @pytest.mark.parametrize(
