@@ -10,7 +10,8 @@ from swarm_tui.agents.state import AgentState
 from swarm_tui.errors import SwarmError
 from swarm_tui.messages import AssistantMessage, Message, ToolResult, UserMessage, message_chars
 from swarm_tui.models.protocol import Model, ModelError, Request, Watcher
-from swarm_tui.text import CHARS_PER_TOKEN, clip_middle, one_line
+from swarm_tui.text import CHARS_PER_TOKEN, clip_middle, counted, one_line
+from swarm_tui.tools.todo import restate_todos
 
 FULL = 0.8
 WORTH_FREEING = 0.15
@@ -88,7 +89,8 @@ async def compact(
     if tail > head:
         notes = await _summarise(agent.id, messages[:tail], model, watcher, room_chars)
         notes = clip_middle(notes, max(SMALLEST_CLIP, room_chars // 4))
-        summary = f"Notes on the conversation so far:\n{notes}\n\n{role.restate()}".strip()
+        restated = filter(None, [role.restate(), restate_todos(agent.todos)])
+        summary = "\n\n".join([f"Notes on the conversation so far:\n{notes}", *restated]).strip()
     kept = [messages[at] for at in keep]
     told = conversation_chars([message for message in kept if isinstance(message, UserMessage)])
     clips_prompts = is_forced and told > room_chars * 1.2
@@ -147,4 +149,6 @@ def _as_text(message: Message) -> str:
     if isinstance(message, AssistantMessage):
         calls = "".join(f"\nCalled {call.name} {call.arguments}" for call in message.tool_calls)
         return f"Agent: {message.text}{calls}"
-    return f"{'Result' if isinstance(message, ToolResult) else 'User'}: {message.text}"
+    speaker = "Result" if isinstance(message, ToolResult) else "User"
+    images = f"\n[It came with {counted(len(message.images), 'image')}.]" if message.images else ""
+    return f"{speaker}: {message.text}{images}"

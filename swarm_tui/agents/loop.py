@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from swarm_tui import events as ev
-from swarm_tui.agents.compaction import compact, conversation_chars, is_nearly_full
+from swarm_tui.agents.compaction import NoSummary, compact, conversation_chars, is_nearly_full
 from swarm_tui.agents.progress import WARNING_CALLS, Progress
 from swarm_tui.agents.seam import Outcome, Port, TurnSpec
 from swarm_tui.errors import SwarmError
@@ -56,6 +56,7 @@ class _Turn:
         self._cut_parts: list[str] = []
         self._answers: list[str] = []
         self._asked_again = False
+        self._got_no_summary = False
 
     async def work(self) -> Outcome:
         while True:
@@ -87,13 +88,24 @@ class _Turn:
             self._log.emit(ev.Delivered(agent.id))
         elif isinstance(last := agent.messages[-1], AssistantMessage):
             return Reply(last)  # It had answered just before it was interrupted.
-        if (window := model.context_window) and is_nearly_full(agent, self._role, window):
-            await self._compact(model, window * (CHARS_PER_TOKEN - 1), is_forced=False)
+        await self._make_room(model)
         reply = await self._complete(model, tools)
         self._watcher.flush()
         self._progress.called_model()
         self._log.emit(ev.Replied(agent.id, reply.message))
         return reply
+
+    async def _make_room(self, model: Model) -> None:
+        """Compacts a conversation that is nearly full. With no summary, it goes on whole."""
+        window = model.context_window
+        # Each request for a summary is paid for, and a model that gave none will hardly give one now.
+        if self._got_no_summary or not (window and is_nearly_full(self._agent, self._role, window)):
+            return
+        try:
+            await self._compact(model, window * (CHARS_PER_TOKEN - 1), is_forced=False)
+        except NoSummary as error:
+            self._got_no_summary = True
+            self._log.emit(ev.Noticed(str(error), "warning"))
 
     async def _complete(self, model: Model, tools: Sequence[ToolSpec]) -> Reply:
         role, overflows = self._role, 0
@@ -131,10 +143,12 @@ class _Turn:
         )
 
     async def _compact(self, model: Model, room_chars: int, *, is_forced: bool) -> None:
-        cut = await compact(
-            self._agent, self._role, model, self._watcher, room_chars, is_forced=is_forced
-        )
-        self._watcher.flush()
+        try:
+            cut = await compact(
+                self._agent, self._role, model, self._watcher, room_chars, is_forced=is_forced
+            )
+        finally:
+            self._watcher.flush()
         if cut.summary or cut.clip:
             self._log.emit(cut)
         if cut.clips_prompts:
