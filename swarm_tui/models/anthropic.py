@@ -52,25 +52,40 @@ class MessagesReader(StreamReader):
             case "content_block_delta" if event.delta:
                 self._extend(event.index, event.delta)
             case "content_block_start" if event.content_block:
-                self._blocks[event.index] = event.content_block
-                self._extend(event.index, _Delta(text=event.content_block.get("text") or ""))
+                self._open(event.index, event.content_block)
             case "message_start" if self._blocks:
                 raise stream_error("A second reply began in the middle of the first.")
             case "message_start":
-                # Its output count is a placeholder, which would hide the size of a cut reply.
-                self._count({**(event.message.get("usage") or {}), "output_tokens": 0})
+                self._begin(event.message)
             case "message_delta" if event.delta:
                 self._count(event.usage or {})
-                self.is_whole = event.delta.stop_reason is not None
-                self.is_truncated = event.delta.stop_reason in _CUT_SHORT
-                if event.delta.stop_reason == "refusal":
-                    details = event.delta.stop_details or {}
-                    self.failure = refusal(
-                        details.get("explanation") or details.get("category") or ""
-                    )
+                self._end(event.delta.stop_reason, event.delta.stop_details or {})
             case "error":
                 self.failure = stream_error(wire_json.decode(data, wire_json.ANY))
                 raise self.failure
+
+    def _begin(self, message: dict[str, Any]) -> None:
+        """Reads the first event, which holds the whole reply if there was nothing to wait for."""
+        blocks, usage = message.get("content") or [], message.get("usage") or {}
+        for index, block in enumerate(blocks):
+            self._open(index, block)
+        if blocks and message.get("stop_reason"):
+            self._count(usage)
+            self._end(message["stop_reason"], message.get("stop_details") or {})
+        else:
+            # Its output count is a placeholder, which would hide the size of a cut reply.
+            self._count(usage | {"output_tokens": 0})
+
+    def _end(self, reason: str | None, details: dict[str, Any]) -> None:
+        self.is_whole = reason is not None
+        self.is_truncated = reason in _CUT_SHORT
+        if reason == "refusal":
+            self.failure = refusal(details.get("explanation") or details.get("category") or "")
+
+    def _open(self, index: int, block: dict[str, Any]) -> None:
+        self._blocks[index] = block
+        opening = _Delta(text=block.get("text") or "", thinking=block.get("thinking") or "")
+        self._extend(index, opening)
 
     def _extend(self, index: int, delta: _Delta) -> None:
         block = self._blocks[index]

@@ -81,8 +81,12 @@ class ResponsesReader(StreamReader):
         self.is_whole = True
         self.is_truncated = "incomplete" in (ending, response.get("status"))
         messages = [item for item in self._items if item["type"] == "message"]
-        if not self.text and (unstreamed := "\n\n".join(map(_text_of, messages))):
-            self.add_text(unstreamed)
+        # The finished items are what goes back to the model, so they count for more than the deltas.
+        whole_text = "\n\n".join(filter(None, map(_text_of, messages)))
+        if whole_text and self.text:
+            self.text = [whole_text]
+        elif whole_text:
+            self.add_text(whole_text)
         if reason := "".join(self._refusal) or "".join(_text_of(m, "refusal") for m in messages):
             self.failure = refusal(reason)
         elif (response.get("incomplete_details") or {}).get("reason") == "content_filter":

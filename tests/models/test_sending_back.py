@@ -170,3 +170,25 @@ async def test_anthropic_streams_arguments_as_they_are_written_where_it_can(serv
     first, second = (seen.body["tools"] for seen in server.requests)
     assert all(tool["eager_input_streaming"] for tool in first)
     assert not any("eager_input_streaming" in tool for tool in second)
+
+
+async def test_a_reply_that_is_whole_in_anthropics_first_event_is_read_and_sent_back(server, run):
+    blocks = [
+        {"type": "thinking", "thinking": "hm", "signature": "s"},
+        {"type": "tool_use", "id": "t", "name": "ls", "input": {"path": "."}},
+    ]
+    usage = {"input_tokens": 70, "output_tokens": 9}
+    whole = {"content": blocks, "stop_reason": "tool_use", "usage": usage}
+    first = Raw.of({"type": "message_start", "message": whole}, {"type": "message_stop"})
+    server.plays(orchestrator=[first, Say("done", usage=(1, 1))])
+    outcome = await run("go", model="anthropic:m")
+    assert server.requests[1].messages[1]["content"] == blocks
+    assert (outcome.usage.input_tokens, outcome.usage.output_tokens) == (71, 10)
+
+
+async def test_a_finished_item_counts_for_more_than_deltas_that_left_some_of_it_out(server, run):
+    ending = {"type": "response.completed", "response": {"output": [SAID]}}
+    server.plays(
+        orchestrator=[Raw.of({"type": "response.output_text.delta", "delta": "Lo"}, ending)]
+    )
+    assert (await run("go", model="openai:gpt-5")).output == "Looking."
