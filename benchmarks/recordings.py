@@ -222,7 +222,9 @@ def _split_chat(whole):
 def _split_responses(whole):
     for item in whole["output"]:
         yield {"type": "response.output_item.done", "item": item}
-    yield {"type": f"response.{whole['status']}", "response": whole}
+    # A few cassettes were edited, and say "complete".
+    status = "completed" if whole["status"] == "complete" else whole["status"]
+    yield {"type": f"response.{status}", "response": whole}
 
 
 def _split_messages(whole):

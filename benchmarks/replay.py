@@ -140,11 +140,16 @@ def _words(found):
 
 
 def recorded_tokens(api, usage):
+    """Returns all the input, the output, and the part of the input that was read from a cache."""
+    cached = re.findall(r'"(?:\w*cached_tokens|cache_read_input_tokens)": (\d+)', json.dumps(usage))
+    read = max(map(int, cached), default=0)
     if api == "chat":
         prompt = usage["prompt_tokens"]
-        return prompt, usage.get("total_tokens", prompt + usage["completion_tokens"]) - prompt
-    cached = ("cache_read_input_tokens", "cache_creation_input_tokens")
-    return usage["input_tokens"] + sum(usage.get(n) or 0 for n in cached), usage["output_tokens"]
+        return prompt, usage.get("total_tokens", prompt + usage["completion_tokens"]) - prompt, read
+    if api == "responses":
+        return usage["input_tokens"], usage["output_tokens"], read
+    written = usage.get("cache_creation_input_tokens") or 0
+    return usage["input_tokens"] + read + written, usage["output_tokens"], read
 
 
 def faults_in_reading(exchange, whole, played):
@@ -172,10 +177,22 @@ def faults_in_reading(exchange, whole, played):
     sent_back = [fact[1] for fact in facts(played.requests[1].messages) if fact[0] == "call"]
     if any(call[1] and call[1] not in sent_back for call in calls):
         yield "a call's id was not sent back"
-    usage = played.all(ev.Spent)[0].usage
-    counted = (usage.input_tokens, usage.output_tokens)
-    if whole.get("usage") and counted != (stated := recorded_tokens(exchange.api, whole["usage"])):
+    yield from faults_in_counting(exchange.api, whole.get("usage"), played.all(ev.Spent)[0].usage)
+
+
+def faults_in_counting(api, recorded, usage):
+    stated = recorded_tokens(api, recorded) if recorded else (0, 0, 0)
+    counted = (usage.input_tokens, usage.output_tokens, usage.cached_tokens)
+    if not stated[0]:
+        if not usage.estimated:
+            yield "no input was stated, and none was estimated"
+    elif counted != stated:
         yield f"counted {counted} tokens, where the provider did {stated}"
+    match recorded:
+        case {"cost": 0, "cost_details": {"upstream_inference_cost": float(cost)}} | {
+            "cost": float(cost)
+        } if (usage.cost_usd or 0) < cost:
+            yield f"counted ${usage.cost_usd}, where the provider charged ${cost}"
 
 
 def faults_in_follow_up(exchange, whole, played):
