@@ -1,6 +1,7 @@
 """One server, reached through its official SDK, with the stream left raw for fast reading."""
 
 import asyncio
+import ssl
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
@@ -135,6 +136,13 @@ class Connection:
         return ModelError(problem, "rejected")
 
     def _network_error(self, cause: BaseException) -> ModelError:
+        if reason := _certificate_fault(cause):
+            # A company's proxy often signs with an authority of its own.
+            advice = (
+                "If you trust its authority, set SSL_CERT_FILE to that authority's certificate."
+            )
+            problem = f"The certificate of {self.name} was not accepted ({reason})."
+            return Unreachable(f"{problem} {advice}", "transient")
         if isinstance(cause, httpx2.ProxyError):
             problem = f"Cannot reach {self.name} through the proxy ({cause})."
             return Unreachable(f"{problem} Check HTTPS_PROXY and ALL_PROXY.", "transient")
@@ -148,3 +156,12 @@ class Connection:
 
     async def close(self) -> None:
         await self._client.close()
+
+
+def _certificate_fault(error: BaseException | None) -> str:
+    """Returns why a certificate was turned down, if that is what led to the error."""
+    while error and not hasattr(error, "verify_message"):
+        error = error.__cause__
+    return (
+        error.verify_message.rstrip(".") if isinstance(error, ssl.SSLCertVerificationError) else ""
+    )
