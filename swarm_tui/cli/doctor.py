@@ -11,13 +11,13 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit
-from urllib.request import getproxies
 
 from swarm_tui.agents.roster import Roster
 from swarm_tui.cli.conventions import convention_lines
 from swarm_tui.cli.headless import print_json
 from swarm_tui.cli.live_trial import try_model
 from swarm_tui.errors import SwarmError
+from swarm_tui.models.addresses import proxy_for
 from swarm_tui.models.local.fetch import stored_path
 from swarm_tui.models.names import LOCAL, Embedded, Remote, api_keys, locate
 from swarm_tui.settings import Settings
@@ -82,9 +82,9 @@ def _model(settings: Settings) -> Finding:
         return "FAIL", "model", f"{settings.base_url} is set, but no model. Give --model NAME."
     try:
         place = locate(settings.model or LOCAL, settings)
+        return _embedded(place) if isinstance(place, Embedded) else _remote(place)
     except SwarmError as error:
         return "FAIL", "model", str(error)
-    return _embedded(place) if isinstance(place, Embedded) else _remote(place)
 
 
 def _embedded(place: Embedded) -> Finding:
@@ -101,7 +101,7 @@ def _embedded(place: Embedded) -> Finding:
 
 def _remote(place: Remote) -> Finding:
     url = urlsplit(place.server.url)
-    if url.scheme == "https" and "https" in getproxies():
+    if proxy_for(place.server.url):
         return "note", "model", f"{place.model} is reached through a proxy, so it was not tried."
     try:
         port = url.port or (443 if url.scheme == "https" else 80)

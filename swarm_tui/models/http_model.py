@@ -139,14 +139,18 @@ class HttpModel:
         encoded = wire_json.encode(body)
         reader = self.dialect.reader(self.dialect.model, watcher)
         watcher.sending()
+        is_stopped = False
         try:
             await connection.stream(self.dialect.path, encoded, prompt.request, reader.feed)
         except ModelError as error:
             # What the server said before it hung up is the cause.
             raise (reader.failure or error) from None
+        except asyncio.CancelledError:
+            is_stopped = True  # Its input may be billed, though no reply has begun.
+            raise
         finally:
             counts = _filled_in(reader, size_as_text(encoded, prompt.request))
-            if _is_billed(reader):
+            if is_stopped or _is_billed(reader):
                 watcher.spent(self._usage(counts, is_estimated=counts != reader.counts))
                 if reader.is_whole:
                     self._forecaster.learn(prompt, counts)

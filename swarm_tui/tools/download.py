@@ -4,7 +4,6 @@ import asyncio
 import socket
 from contextlib import suppress
 from dataclasses import dataclass
-from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 import httpx2
@@ -12,6 +11,7 @@ from aiohttp.abc import ResolveResult
 from yarl import URL
 
 from swarm_tui.errors import Refusal
+from swarm_tui.models.addresses import proxy_for
 from swarm_tui.text import one_line
 from swarm_tui.tools.addresses import check_addresses, check_host, is_plainly_private
 
@@ -101,10 +101,7 @@ async def _get(url: URL) -> Download:
 
 
 def _proxy_for(url: URL) -> str | None:
-    if is_plainly_private(url.raw_host or "") or proxy_bypass(url.raw_authority):
-        return None
-    proxies = getproxies()
-    proxy = proxies.get(url.scheme) or proxies.get("all")
+    proxy = None if is_plainly_private(url.raw_host or "") else proxy_for(str(url))
     if proxy and proxy.startswith("socks"):
         raise Refusal("The proxy is a SOCKS one. The user must set HTTPS_PROXY to an HTTP proxy.")
-    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
+    return proxy
