@@ -120,3 +120,14 @@ def test_only_an_enter_with_text_straight_after_it_is_part_of_a_paste(reads, exp
     messages = [message for text in reads for message in pastes.feed(parser.feed(text))]
     messages += pastes.release()
     assert [f"pasted {m.text}" if isinstance(m, Paste) else m.key for m in messages] == expected
+
+
+def test_keys_that_arrive_together_edit_the_prompt_in_their_order(server, workspace):
+    terminal = Terminal(workspace, *at(server))
+    terminal.read_until(b"budget")
+    terminal.drain()
+    terminal.type(b"abc\x7f\x7fd\x1b[Dx\r")
+    server.wait_until(lambda: server.requests)
+    terminal.type(b"\x11")
+    terminal.process.wait(20)
+    assert server.requests[0].last == "axd"

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from textual import events
+from textual.binding import Binding
 from textual.message import Message
 from textual.widgets import TextArea
 
@@ -12,6 +13,9 @@ from swarm_tui.tui.widgets.suggestions import Suggestions
 
 MOST_ROWS = 8
 NEWLINE_KEYS = ("ctrl+j", "shift+enter", "alt+enter")
+_EDITING_ACTIONS = {
+    binding.key: binding.action for binding in Binding.make_bindings(TextArea.BINDINGS)
+}
 Completer = Callable[[str], tuple[str, Sequence[tuple[str, str]]]]
 
 
@@ -60,9 +64,14 @@ class Prompt(TextArea):
         suggestions.offer()
 
     async def _on_key(self, event: events.Key) -> None:
-        if self._handle(event.key):
+        if self._handle(event.key) or await self._edit(event.key):
             event.stop()
             event.prevent_default()
+
+    async def _edit(self, key: str) -> bool:
+        """Left to Textual, a backspace would act after the letters that arrive together with it."""
+        action = _EDITING_ACTIONS.get(key)
+        return action is not None and await self.app.run_action(action, self)
 
     def _handle(self, key: str) -> bool:
         suggestions = self.suggestions
