@@ -40,5 +40,7 @@ if ISOLATED not in os.environ:
 
 with socket.socket() as any_socket:
     fcntl.ioctl(any_socket, SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", UP))
+# The instructions and skills of whoever runs this would be in every request.
+os.environ["SWARM_TUI_CONVENTIONS_HOME"] = "/nonexistent"
 for group in groups:
     import_module(f"benchmarks.{group}").main(arguments.runs)

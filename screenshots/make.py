@@ -56,4 +56,5 @@ async def local(name, workspace):
 for wanted in sys.argv[1:] or [*SCENES, "local"]:
     with TemporaryDirectory() as folder, TemporaryDirectory() as home:
         os.environ["XDG_CONFIG_HOME"] = os.environ["XDG_STATE_HOME"] = home
+        os.environ["SWARM_TUI_CONVENTIONS_HOME"] = home
         asyncio.run((local if wanted == "local" else scripted)(wanted, Path(folder)))
