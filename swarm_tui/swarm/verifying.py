@@ -14,7 +14,6 @@ from swarm_tui.work.attempts import Work
 from swarm_tui.work.commands import shown
 from swarm_tui.work.feedback import evidence_line
 from swarm_tui.work.scheduler import side_by_side
-from swarm_tui.workspace.runner import MOST_AT_ONCE
 from swarm_tui.workspace.sandbox import sandbox_problem
 
 LAST_OUTPUT_CHARS = 500
@@ -33,7 +32,9 @@ async def get_ready(work: Work, state: SwarmState) -> None:
     await work.trunk.catch_up()
     if not state.plan.is_checked:
         return
-    if problem := await asyncio.to_thread(sandbox_problem):
+    if work.checks.placement.is_remote:
+        await work.checks.placement.prepare(anew=True)
+    elif problem := await asyncio.to_thread(sandbox_problem):
         text = f"There is no sandbox ({problem}), so the checks run the members' code without one."
         work.runtime.log.emit(ev.Noticed(text, "warning"))
     if terms.tests and state.tests is None:
@@ -92,6 +93,6 @@ async def recheck(work: Work, state: SwarmState) -> None:
             if not evidence.passed:
                 broken[key] = evidence
 
-    async with side_by_side(check_keys() for _ in range(MOST_AT_ONCE)) as runs:
+    async with side_by_side(check_keys() for _ in range(work.checks.placement.width)) as runs:
         await asyncio.gather(*runs)
     work.runtime.log.emit(ev.KeysRechecked(tip, broken))

@@ -97,12 +97,14 @@ async def check(checks: Checks, candidate: Candidate) -> bool:
     attempt, parent, commit = candidate.attempt, candidate.parent, candidate.commit
     about, terms = attempt.item.about, attempt.item.about.terms
     if terms.tests:
-        if about.swarm and about.key and await checks.suite.passes(terms.tests, about.key, parent):
-            candidate.problem, candidate.is_needless = "Its test passes without it.", True
-            candidate.evidence = (Evidence("check", terms.tests, parent, "", 0, "", (about.key,)),)
-            return False
-        run = checks.suite.judge(terms.tests, about.key, parent, commit, attempt.member)
-        candidate.evidence = (await run,)
+        suite, tests = checks.suite, terms.tests
+        async with suite.reading_ahead(tests, commit, attempt.member):
+            if about.swarm and about.key and await suite.passes(tests, about.key, parent):
+                candidate.problem, candidate.is_needless = "Its test passes without it.", True
+                candidate.evidence = (Evidence("check", tests, parent, "", 0, "", (about.key,)),)
+                return False
+            run = suite.judge(tests, about.key, parent, commit, attempt.member)
+            candidate.evidence = (await run,)
     if terms.check and candidate.has_passed:
         run = checks.run("check", terms.check, about.key, commit, (attempt.member,))
         candidate.evidence += (await run,)

@@ -1,25 +1,22 @@
 """Running a check or a gate on a commit, in view of the user."""
 
 import asyncio
-from itertools import count
-from time import time
 from typing import Literal
 
 from msgspec.structs import replace
 
-from swarm_tui import events as ev
 from swarm_tui.agents.runtime import Runtime
-from swarm_tui.agents.state import LIVE_OUTPUT_CHARS
 from swarm_tui.records import Evidence
 from swarm_tui.suites import plan_run
 from swarm_tui.text import clip_middle
 from swarm_tui.work import commands
+from swarm_tui.work.live_output import LiveOutput
+from swarm_tui.work.placement import Placement
 from swarm_tui.work.state import WorkState
 from swarm_tui.work.suite import Suite
 from swarm_tui.work.trunk import Trunk
 from swarm_tui.work.vouching import require_vouched
 from swarm_tui.workspace.git import off_loop
-from swarm_tui.workspace.runner import CommitRunner, LocalRunner
 from swarm_tui.workspace.shells import Command, Ran, Shells
 
 Kind = Literal["check", "gate"]
@@ -27,21 +24,28 @@ SECONDS_TO_START = 3
 """A check that is still running after this long has shown that it can start."""
 FAILED_OUTPUT_CHARS = 8000
 PASSED_OUTPUT_CHARS = 400
-SECONDS_BETWEEN_SHOWINGS = 0.1
 
 
 class Checks:
     def __init__(self, runtime: Runtime, state: WorkState, trunk: Trunk, shells: Shells) -> None:
-        self.gate_seconds = 0.0
-        """How long the last gate took."""
-        self.suite = Suite(runtime.log, state, trunk, self._run_tests)
+        self.placement = Placement(runtime, state, trunk, shells)
+        self.suite = Suite(runtime.log, state, trunk, self._run_tests, self._runs_to_spare)
         self._runtime = runtime
         self._state = state
         self._trunk = trunk
-        self._shells = shells
-        self._runner: CommitRunner | None = None
-        self._ids = count(1)
         self._passes: dict[object, Evidence] = {}
+        self._last_seconds = {"check": 0.0, "gate": 0.0}
+
+    @property
+    def batch_seconds(self) -> float:
+        """About how long the part of a landing takes that a batch shares."""
+        # On a cluster, a batch's checks take no longer than one of them.
+        shared = self._last_seconds["check"] if self._runs_to_spare() > 1 else 0
+        return self._last_seconds["gate"] + shared
+
+    def _runs_to_spare(self) -> int:
+        """Here, a run that may turn out needless would take cores from the members."""
+        return self.placement.width if self.placement.is_remote else 1
 
     async def run(
         self, kind: Kind, command: str, key: str | None, commit: str, members: tuple[str, ...] = ()
@@ -56,8 +60,6 @@ class Checks:
         _, evidence = await self._run(kind, command, key, commit, members, seconds)
         if evidence.passed:
             self._passes[sameness] = evidence
-        if kind == "gate":
-            self.gate_seconds = evidence.seconds
         return evidence
 
     async def why_it_cannot_start(self, check: str, key: str) -> str | None:
@@ -83,16 +85,14 @@ class Checks:
         reporting: Command | None = None,
     ) -> tuple[Ran, Evidence]:
         require_vouched(self._trunk.store, command)
-        if self._runner is None:
-            self._runner = LocalRunner(await self._trunk.repository(), self._shells)
-        snapshot, shown = self._state.snapshot, commands.shown(command, key)
-        assert snapshot
+        shown = commands.shown(command, key)
         env = {commands.KEY_VARIABLE: key or ""}
         to_run = reporting or Command(commands.runnable(command), seconds, env, is_one_off=True)
-        live = _LiveOutput(self._runtime, ev.CheckStarted(next(self._ids), kind, shown, members))
+        live = LiveOutput(self._runtime.log, kind, shown, members)
         evidence = None
         try:
-            ran = await self._runner.run(snapshot, commit, to_run, live.add)
+            ran = await self.placement.run(commit, to_run, live)
+            self._last_seconds[kind] = ran.seconds
             problem = _problem(ran, seconds)
             output = clip_middle(ran.output, FAILED_OUTPUT_CHARS)
             output = output if problem else ran.output[-PASSED_OUTPUT_CHARS:]
@@ -109,34 +109,3 @@ def _problem(ran: Ran, seconds: float) -> str:
     if ran.bound:
         return f"was killed: {ran.problem[0].lower()}{ran.problem[1:].rstrip('.')}"
     return f"exited with {ran.status}" if ran.status else ""
-
-
-class _LiveOutput:
-    """Shows a check's output a few times a second, however fast it comes."""
-
-    def __init__(self, runtime: Runtime, start: ev.CheckStarted) -> None:
-        self._log = runtime.log
-        self._start = start
-        self._has_started = False
-        self._unshown = ""
-        self._timer: asyncio.TimerHandle | None = None
-
-    def add(self, text: str) -> None:
-        if not self._has_started:
-            self._has_started = True
-            self._log.emit(replace(self._start, at=time()))
-        self._unshown = (self._unshown + text[-LIVE_OUTPUT_CHARS:])[-LIVE_OUTPUT_CHARS:]
-        if self._unshown and self._timer is None:
-            self._timer = asyncio.get_running_loop().call_later(
-                SECONDS_BETWEEN_SHOWINGS, self._show
-            )
-
-    def _show(self) -> None:
-        self._log.emit(ev.CheckProgressed(self._start.id, self._unshown))
-        self._unshown, self._timer = "", None
-
-    def end(self, evidence: Evidence | None) -> None:
-        if self._timer:
-            self._timer.cancel()
-        if self._has_started:
-            self._log.emit(ev.CheckEnded(self._start.id, evidence))

@@ -23,8 +23,9 @@ from swarm_tui.workspace.git import off_loop
 from swarm_tui.workspace.repository import Repository
 
 MAX_BATCH = 32
+"""A cluster that can run more checks at once gets larger ones."""
 LINGER_SHARE = 0.1
-"""Of a gate's time: how long a submission waits for others to share that gate with it."""
+"""Of a batch's time: how long a submission waits for others to share that batch with it."""
 
 
 class LandingQueue:
@@ -46,14 +47,15 @@ class LandingQueue:
         state = self._state
         while state.queue:
             with suppress(TimeoutError):
-                async with asyncio.timeout(self._checks.gate_seconds * LINGER_SHARE):
+                async with asyncio.timeout(self._checks.batch_seconds * LINGER_SHARE):
                     await asyncio.sleep(0)
                     await self._scheduler.until(self._has_everybody)
             if state.snapshot is None:
                 await self._trunk.catch_up()
             repository = await self._trunk.repository()
             async with self._trunk.lock:
-                batch = list(islice(state.queue.values(), MAX_BATCH))
+                most = max(MAX_BATCH, self._checks.placement.width)
+                batch = list(islice(state.queue.values(), most))
                 await self._gate_and_land(await self._stack_what_passes(repository, batch))
                 with suppress(OSError):
                     repository.name("trunk", state.tip)

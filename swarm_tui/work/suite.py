@@ -3,6 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection, Mapping
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 
 from swarm_tui import events as ev
@@ -10,6 +11,7 @@ from swarm_tui.records import Evidence
 from swarm_tui.suites import SuiteError, TestOutcome, read_outcomes
 from swarm_tui.text import clip_middle, counted, some_of
 from swarm_tui.work.commands import why_it_cannot_start
+from swarm_tui.work.scheduler import side_by_side
 from swarm_tui.work.state import WorkState
 from swarm_tui.work.trunk import Trunk
 from swarm_tui.workspace.git import off_loop
@@ -51,7 +53,11 @@ class Reading:
 
 
 class Suite:
-    def __init__(self, log: ev.Log, state: WorkState, trunk: Trunk, run: RunTests) -> None:
+    def __init__(
+        self, log: ev.Log, state: WorkState, trunk: Trunk, run: RunTests, width: Callable[[], int]
+    ) -> None:
+        """`width` says how many runs to start at once, where one after another would also do."""
+        self._width = width
         self._log = log
         self._state = state
         self._trunk = trunk
@@ -74,6 +80,13 @@ class Suite:
     async def passes(self, command: str, test: str, commit: str) -> bool:
         return (await self._read(command, commit, ())).status_of(test) == "passed"
 
+    def reading_ahead(
+        self, command: str, commit: str, member: str
+    ) -> AbstractAsyncContextManager[object]:
+        """With workers to spare, a commit's tests run while its parent's still do."""
+        commits = [commit] if self._width() > 1 else []
+        return side_by_side(self._read(command, each, (member,)) for each in commits)
+
     async def judge(
         self, command: str, test: str | None, parent: str, commit: str, member: str
     ) -> Evidence:
@@ -93,9 +106,10 @@ class Suite:
         is_mended = test is None or after.status_of(test) == "passed"
         # A failure is its author's only if it comes every time here, and never on the parent.
         for tried in (commit, parent):
-            for runs in range(2, after.runs_to_be_sure(2) + 1):
+            most, step = after.runs_to_be_sure(2), self._width()
+            for runs in range(1, most, step):
                 if is_mended and any(after.status_of(name) == "failed" for name in broken()):
-                    await self._read(command, tried, (member,), runs)
+                    await self._read(command, tried, (member,), min(most, runs + step))
         faults = [*([] if is_mended or test is None else [test]), *broken()]
         if faults:
             return evidence(_problem(test, faults, after), _failures(faults, after))
@@ -122,8 +136,12 @@ class Suite:
                 command, commit, members
             )
             while reading.runs < runs and not reading.problem:
-                self._note_flaky(reading, await self._read_once(command, commit, members))
-                reading.runs += 1
+                at_once = min(self._width(), runs - reading.runs)
+                more = (self._read_once(command, commit, members) for _ in range(at_once))
+                async with side_by_side(more) as reruns:
+                    for rerun in reruns:
+                        self._note_flaky(reading, await rerun)
+                        reading.runs += 1
             self._readings.pop(sameness, None)
             if not reading.problem:
                 self._readings[sameness] = reading

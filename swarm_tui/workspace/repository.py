@@ -125,10 +125,10 @@ class Index:
 
 
 class Repository:
-    def __init__(self, store: Path, project: Project) -> None:
+    def __init__(self, store: Path, project: Project, git_dir: Path | None = None) -> None:
         self.store = store
         self.project = project
-        self.git_dir = store / "repository"
+        self.git_dir = git_dir or store / "repository"
         self.history = store / "history"
         """A link to the user's objects. In the sandbox, where their `.git` is hidden, it is a mount."""
         self._format = ""
@@ -144,9 +144,12 @@ class Repository:
             self.history.unlink(missing_ok=True)
             if objects:
                 self.history.symlink_to(objects)
-        self._format = self.project.ask("rev-parse", "--show-object-format")
+        self._format = self.object_format()
         self._ignore_rules = self.project.ignore_rules()
         self.lay_out(self.git_dir, "trunk")
+
+    def object_format(self) -> str:
+        return self.project.ask("rev-parse", "--show-object-format")
 
     def lay_out(self, git_dir: Path, branch: str) -> None:
         """Write a repository that borrows our objects. It is quicker than `git init`, with no hooks."""

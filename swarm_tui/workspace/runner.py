@@ -22,6 +22,9 @@ MAX_REPORT_BYTES = 200_000_000
 # It lies in the copy's own `.git`, which every sandbox can write to and every filling makes anew.
 _REPORT_NAME = "swarm-report.xml"
 
+OnPlace = Callable[[str], None]
+"""It is given the name of another machine's worker, each time that a command starts on one."""
+
 
 class CommitRunner(Protocol):
     async def run(
@@ -35,14 +38,14 @@ class CommitRunner(Protocol):
 
 
 class LocalRunner:
-    def __init__(self, repository: Repository, shells: Shells) -> None:
+    def __init__(self, repository: Repository, shells: Shells, width: int = MOST_AT_ONCE) -> None:
         self._repository = repository
         self._shells = shells
         # Last in, first out, so that a second copy is made only when two run at once.
         self._idle: asyncio.LifoQueue[str] = asyncio.LifoQueue()
         # A git that outlived a killed program may still be writing to that one's copies.
         batch = secrets.token_hex(2)
-        for number in range(MOST_AT_ONCE, 0, -1):
+        for number in range(width, 0, -1):
             self._idle.put_nowait(f"check-{number}-{batch}")
 
     async def run(

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
+from msgspec.structs import replace as replace_fields
+
 from swarm_tui.errors import SwarmError
 from swarm_tui.files import replace_file
 from swarm_tui.records import Snapshot
@@ -54,6 +56,19 @@ def take_snapshot(repository: Repository) -> Snapshot:
         generated=_record(generated_index, generated) if generated else None,
         dependencies=tuple(path.rstrip("/") for path in (*lent, *environments)),
     )
+
+
+def with_additions(repository: Repository, bare: Snapshot) -> Snapshot:
+    """Return the snapshot with all that was added to the project's files since, as if ignored."""
+    top = repository.project.top
+    with repository.scratch() as scratch:
+        index = replace(scratch, folder=top)
+        index.git("read-tree", bare.tree)
+        added = index.paths("--others", "--directory")
+        generated, lent = _sort_ignored(top, filter(_is_shared, added))
+        index.file.unlink()
+        tree = _record(index, generated) if storable(top, generated) else None
+    return replace_fields(bare, generated=tree, dependencies=tuple(p.rstrip("/") for p in lent))
 
 
 def uncommitted_paths(repository: Repository, commit: str) -> list[str]:

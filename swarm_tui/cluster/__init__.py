@@ -1,0 +1,1 @@
+"""Running checks on a Dask cluster. Only `link`, `dispatch` and `worker` import Dask."""
