@@ -21,6 +21,10 @@ class RunOptions(TypedDict, total=False):
     """Apply the members' changes if the run succeeds."""
     branch: str | None
     """Write the trunk to this new branch, however the run ends."""
+    cluster: str | None
+    """Run checks and gates on the Dask cluster at this address."""
+    setup: str | None
+    """The command that installs the project's dependencies on a cluster's worker."""
     agent_types: Sequence[AgentType]
     """Added to the roster."""
     on_event: Callable[[Event], None]
@@ -32,9 +36,14 @@ class RunOptions(TypedDict, total=False):
 def _unattended(options: RunOptions, model: str | None = None) -> Unattended:
     if unknown := options.keys() - RunOptions.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    given = {
+        "model": model or None,
+        "cluster": options.get("cluster"),
+        "setup": options.get("setup"),
+    }
     return Unattended(
         Path(options.get("workspace", ".")),
-        {**options.get("settings", {}), **({"model": model} if model else {})},
+        {**options.get("settings", {}), **{k: v for k, v in given.items() if v is not None}},
         options.get("apply", False),
         options.get("agent_types", ()),
         options.get("on_event"),

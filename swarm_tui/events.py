@@ -610,13 +610,20 @@ class AttemptPicked(WorkEvent, frozen=True):
 
 
 class CheckStarted(WorkEvent, frozen=True):
-    """A check or a gate began to run, for these members."""
+    """A check, a gate or a cluster's setup began to run, for these members."""
 
     stored = False
     id: int
-    kind: Literal["check", "gate"]
+    kind: Literal["check", "gate", "setup"]
     command: str
     members: tuple[str, ...]
+    place: str | None = None
+    """The cluster's worker that runs it."""
+
+    @property
+    def title(self) -> str:
+        where = f" on {self.place}:" if self.place else ""
+        return f"{self.kind}{where} {self.command}"
 
 
 class CheckProgressed(WorkEvent, frozen=True):

@@ -34,6 +34,8 @@ BudgetTokens = Annotated[int | None, Option(metavar="N", help="Tokens that the r
 BudgetUsd = Annotated[float | None, Option(metavar="N", help="Dollars that the run may spend.")]
 Apply = Annotated[bool, Option("--apply", help="Apply members' changes if the run succeeds.")]
 Branch = Annotated[str | None, Option(metavar="NAME", help=FLAGS["branch"].help)]
+Cluster = Annotated[str | None, Option(metavar="ADDRESS", help=FLAGS["cluster"].help)]
+Setup = Annotated[str | None, Option(metavar="CMD", help=FLAGS["setup"].help)]
 Members = Annotated[list[str] | None, Option("--member", metavar="ID", help="Only this member's.")]
 Keys = Annotated[list[str] | None, Option("--key", metavar="KEY", help="Only this key's.")]
 Attempts = Annotated[
@@ -64,7 +66,9 @@ def _settings(context: typer.Context) -> dict[str, Any]:
         if v is not False and v not in (None, (), [])
     }
     flags: dict[str, Any] = {
-        name: given[name] for name in ("model", "base_url", "mode", "guided") if name in given
+        name: given[name]
+        for name in ("model", "base_url", "mode", "guided", "cluster", "setup")
+        if name in given
     }
     if "allow" in given:
         flags["allow"] = ",".join(given["allow"])
@@ -107,6 +111,8 @@ def open_app(
     guided: Guided = False,
     budget_tokens: BudgetTokens = None,
     budget_usd: BudgetUsd = None,
+    cluster: Cluster = None,
+    setup: Setup = None,
     version: Annotated[
         bool, Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
@@ -166,6 +172,8 @@ def swarm(
     guided: Guided = False,
     budget_tokens: BudgetTokens = None,
     budget_usd: BudgetUsd = None,
+    cluster: Cluster = None,
+    setup: Setup = None,
     json: Json = False,
 ) -> None:
     """Run a board swarm with no UI."""
@@ -204,6 +212,8 @@ def run(
     guided: Guided = False,
     budget_tokens: BudgetTokens = None,
     budget_usd: BudgetUsd = None,
+    cluster: Cluster = None,
+    setup: Setup = None,
     json: Json = False,
 ) -> None:
     """Run one orchestrator turn, and its members, with no UI."""
@@ -229,6 +239,8 @@ def resume(
     guided: Guided = False,
     budget_tokens: BudgetTokens = None,
     budget_usd: BudgetUsd = None,
+    cluster: Cluster = None,
+    setup: Setup = None,
     json: Json = False,
 ) -> None:
     """Finish an interrupted run with no UI."""

@@ -37,8 +37,8 @@ class Reporter:
         if self._early is not None:
             self._early += lines
             is_long_wait = isinstance(event, ev.Waited) and event.seconds > 1
-            is_first_gate = isinstance(event, ev.CheckStarted) and event.kind == "gate"
-            if not (is_long_wait or isinstance(event, ev.Streamed | ev.Replied) or is_first_gate):
+            is_slow = isinstance(event, ev.CheckStarted) and (event.kind == "gate" or event.place)
+            if not (is_long_wait or isinstance(event, ev.Streamed | ev.Replied) or is_slow):
                 return
             lines, self._early = self._early, None
         for text in lines:
@@ -86,7 +86,7 @@ def _describe(event: ev.Event) -> tuple[str, str] | None:
             about = " ".join(filter(None, [post.kind, post.key, post.to and f"to {post.to}"]))
             return f"✉ {post.id} {post.sender} {about}: {post.text}", "cyan"
         case ev.CheckStarted():
-            return f"  ◌ {event.kind} {event.command}", "dim"
+            return f"  ◌ {event.title}", "dim"
         case ev.AttemptEnded() if event.commit:
             landed = f"landed as {event.commit[:8]}" if event.paths else "passes with no change"
             mended = sum(len(evidence.mended) for evidence in event.evidence)

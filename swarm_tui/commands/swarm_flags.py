@@ -48,6 +48,10 @@ FLAGS = {
     "findings": Flag("switch", "", "Members report findings, each with a severity and a place."),
     "verify": Flag("switch", "", "A fresh member confirms or refutes each finding."),
     "from": Flag("word", "STEP[:SEVERITY]", "Make that step's findings the keys.", "source"),
+    "cluster": Flag(
+        "word", "ADDRESS", "Run checks and gates on this Dask cluster, or with off, here."
+    ),
+    "setup": Flag("command", "CMD", "Installs the project's dependencies on a cluster's worker."),
 }
 
 # macOS and word processors turn two hyphens into a dash.

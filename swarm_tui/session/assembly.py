@@ -29,7 +29,7 @@ from swarm_tui.work.attempts import Work
 from swarm_tui.work.branches import Branches
 from swarm_tui.work.landing import LandingQueue
 from swarm_tui.work.review import Review
-from swarm_tui.work.scheduler import Scheduler
+from swarm_tui.work.scheduler import Policy, Scheduler
 from swarm_tui.work.trunk import Trunk
 from swarm_tui.workspace import store
 from swarm_tui.workspace.approvals import Approvals
@@ -64,11 +64,22 @@ class Engine:
         self.chat = Chat(state, self.teams, self.schedules, self.ordered_swarms)
         landing = LandingQueue(self.log, state.work, self.scheduler, trunk, self.work.checks)
         policies = (self.swarms, self.teams.queue, self.steps, landing, self.chat)
-        self.scheduler.policies = [policy.owed for policy in policies]
+        self.scheduler.policies = [self._held_for_cluster(p.owed, can_ask) for p in policies]
+        self.work.checks.placement.api_keys = self.log.secrets
         self.scheduler.chores = [self.work.places.chores, self.branches.chores]
         self._inbox_files = InboxFiles(state.teams, loadout.journal.folder)
         self._inbox_files.refresh(*state.teams.inboxes)
         self.log.listeners += [self.scheduler.on_event, self._inbox_files.on_event]
+
+    def _held_for_cluster(self, policy: Policy, can_ask: bool) -> Policy:
+        """With nobody there, a chat is likely to come to checks. In the app, it goes ahead."""
+
+        def has_checks() -> bool:
+            swarm, run = self.swarms.running, self.state.run
+            is_unattended_chat = not can_ask and run is not None and run.kind == "chat"
+            return is_unattended_chat or bool(swarm and swarm.state.plan.is_checked)
+
+        return self.work.checks.placement.after_preparing(policy, self.scheduler, has_checks)
 
     def _build_runtime(self, can_ask: bool) -> Runtime:
         loadout, log, state = self.loadout, self.log, self.state
@@ -135,6 +146,7 @@ class Engine:
         await self.suspend()
         self.log.flush()
         await self._inbox_files.written()
+        await self.work.checks.placement.close()
         runtime = self.runtime
         await asyncio.gather(runtime.models.close(), runtime.mcp.close(), self.shells.close())
         self.log.flush()

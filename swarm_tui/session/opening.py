@@ -20,7 +20,7 @@ from swarm_tui.workspace.applying import finish_interrupted
 
 LAST = ""
 """As `resume`: the last session in the workspace."""
-_REMEMBERED = ("base_url", "mode", "allow", "guided")
+_REMEMBERED = ("base_url", "mode", "allow", "guided", "cluster", "setup")
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,7 @@ from swarm_tui.teams.clock import Clock
 from swarm_tui.teams.orchestrator import ORCHESTRATOR_TYPE
 from swarm_tui.text import some_of
 from swarm_tui.tools.attachments import attached_images
+from swarm_tui.work.placement import check_choice
 from swarm_tui.work.scheduler import Job
 from swarm_tui.workspace.approvals import Answer
 
@@ -54,6 +55,7 @@ class Session:
         """`can_ask` says that somebody is there to answer approvals and budget pauses."""
         loadout = await asyncio.to_thread(open_session, workspace, flags, resume)
         try:
+            check_choice(flags.get("cluster"), flags.get("setup"), loadout.loaded.settings.cluster)
             return cls(loadout, can_ask, clock or Clock())
         except BaseException:
             loadout.journal.close()
@@ -248,8 +250,11 @@ class Session:
 
     async def start_swarm(self, options: SwarmOptions) -> None:
         engine = self._engine
+        placement = engine.work.checks.placement
+        check_choice(options.cluster, options.setup, placement.address)
         images = await asyncio.to_thread(attached_images, options.goal, self.workspace)
         draft = replace(await engine.swarms.draft(options), images=images)
+        self._loadout.flags.update(placement.choose(options.cluster, options.setup))
         engine.ordered_swarms.hand_over_report()
         engine.begin_run("swarm")
         engine.swarms.start(draft)

@@ -104,6 +104,10 @@ class Settings(BaseSettings):
     """The `--check` of a swarm whose members write, when none is given."""
     gate: str | None = None
     """The `--gate` of a swarm whose members write, when none is given."""
+    cluster: str | None = None
+    """The address of a Dask scheduler on whose workers checks and gates run, or `off`."""
+    setup: str | None = None
+    """The command that installs the project's dependencies on a cluster's worker."""
     model_aliases: dict[str, str] = Field(default_factory=dict)
     """Short names for models, such as the `sonnet` of an agent file."""
     mcp_servers: dict[str, McpServer] = Field(default_factory=dict)

@@ -21,6 +21,8 @@ _ALWAYS_RISKY = (
     "model_aliases",
     "check",
     "gate",
+    "cluster",
+    "setup",
 )
 _CAPS = ("budget", "limits")
 AGENT_FILES = "agent_files"

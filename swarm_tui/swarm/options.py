@@ -46,6 +46,9 @@ class SwarmOptions:
     """A plan's, after any that `claim` gives."""
     is_fix: bool = False
     """The goal is only a note, and the rest has the defaults for mending tests."""
+    cluster: str | None = None
+    setup: str | None = None
+    """These two hold for the rest of the session, like the settings of the same names."""
 
 
 def items_of(values: Sequence[str]) -> list[str]:

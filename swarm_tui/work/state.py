@@ -17,7 +17,7 @@ class RunningCheck:
 
     @property
     def title(self) -> str:
-        return one_line(f"{self.about.kind} {self.about.command}", 160)
+        return one_line(self.about.title, 160)
 
 
 @dataclass
