@@ -9,7 +9,7 @@ import asyncio
 import json
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -40,7 +40,7 @@ _OWNER = "setup"
 class _SandboxWithDownloads(Sandbox):
     """A check has no network, so it gets the caches that the setup has filled."""
 
-    downloads: Path
+    downloads: Path = field(kw_only=True)
 
     def view(self, root: Root, *, has_network: bool) -> View:
         view = super().view(root, has_network=has_network)
@@ -68,7 +68,7 @@ class Bench:
         settings = load_settings(folder).settings
         self._settings = settings.sandbox.model_copy(update=order.bounds)
         keys = list(filter(None, api_keys(settings)))
-        self._shells = Shells(_SandboxWithDownloads(self._settings, keys, self._downloads))
+        self._shells = Shells(_SandboxWithDownloads(self._settings, keys, downloads=self._downloads))
         self._runner = LocalRunner(self._repository, self._shells, MOST_COPIES)
         self._setting_up = asyncio.Lock()
         self._made: Snapshot | None = None
