@@ -8,7 +8,7 @@ from swarm_tui.errors import UsageError
 
 OFF = "off"
 """As an address, it keeps the checks on this machine, whatever the settings say."""
-INSTALL = "pip install 'swarm-tui[cluster]'"
+INSTALL = "run `pip install '.[cluster]'` in swarm-tui's source folder"
 _USUAL_PORT = 8786
 
 
@@ -34,7 +34,7 @@ def usable_address(given: str) -> str:
             f"run code on it. Use tls://{place}, with certificates in Dask's settings."
         )
     if find_spec("distributed") is None:
-        raise UsageError(f"--cluster needs Dask, which is not installed. Run: {INSTALL}")
+        raise UsageError(f"A cluster needs Dask, which is not installed. To add it, {INSTALL}.")
     return address
 
 

@@ -10,10 +10,20 @@ import json
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from swarm_tui.cluster.orders import Answer, Finished, Order, SetupFailed
+from swarm_tui.cluster.orders import (
+    OUTPUT,
+    SETTING_UP,
+    STARTED,
+    Answer,
+    Finished,
+    Order,
+    Report,
+    SetupFailed,
+)
 from swarm_tui.models.names import api_keys
 from swarm_tui.records import Snapshot
 from swarm_tui.settings.load import load_settings
@@ -68,7 +78,9 @@ class Bench:
         settings = load_settings(folder).settings
         self._settings = settings.sandbox.model_copy(update=order.bounds)
         keys = list(filter(None, api_keys(settings)))
-        self._shells = Shells(_SandboxWithDownloads(self._settings, keys, downloads=self._downloads))
+        self._shells = Shells(
+            _SandboxWithDownloads(self._settings, keys, downloads=self._downloads)
+        )
         self._runner = LocalRunner(self._repository, self._shells, MOST_COPIES)
         self._setting_up = asyncio.Lock()
         self._made: Snapshot | None = None
@@ -84,18 +96,20 @@ class Bench:
     async def close(self) -> None:
         await self._shells.close()
 
-    async def run(self, order: Order, on_output: Callable[[str], None]) -> Answer:
+    async def run(self, order: Order, report: Report) -> Answer:
         async with self._setting_up:
-            if self._made is None and (failure := await self._set_up(order, on_output)):
+            if self._made is None and (failure := await self._set_up(order, report)):
                 return failure
         assert self._made
+        report(STARTED, "")
+        on_output = partial(report, OUTPUT)
         ran = await self._runner.run(self._made, order.line[0], order.command, on_output)
         return Finished(ran, str(self._top))
 
-    async def _set_up(self, order: Order, on_output: Callable[[str], None]) -> SetupFailed | None:
+    async def _set_up(self, order: Order, report: Report) -> SetupFailed | None:
         commit = order.setup.commit
         bare = await off_loop(lambda: self._check_out(commit))
-        if order.setup.command and (failure := await self._run_setup(order, on_output)):
+        if order.setup.command and (failure := await self._run_setup(order, report)):
             await asyncio.to_thread(delete, self._area)
             return failure
         self._made = await off_loop(lambda: with_additions(self._repository, bare))
@@ -111,9 +125,8 @@ class Bench:
         CopyFolder(self._repository, self._area).fill(None, bare, commit, commit)
         return bare
 
-    async def _run_setup(
-        self, order: Order, on_output: Callable[[str], None]
-    ) -> SetupFailed | None:
+    async def _run_setup(self, order: Order, report: Report) -> SetupFailed | None:
+        report(SETTING_UP, "")
         workspace = self._repository.project.workspace
         copy = Copy(self._area, self._area, (), self._repository.lent_objects())
         env = cache_variables(self._downloads, has_network=True) | {
@@ -123,7 +136,7 @@ class Bench:
         command = Command(order.setup.command, SETUP_SECONDS, env, is_one_off=True, reach="network")
         try:
             ran = await self._shells.run(
-                _OWNER, Root(workspace, workspace, copy), command, on_output
+                _OWNER, Root(workspace, workspace, copy), command, partial(report, OUTPUT)
             )
         finally:
             await self._shells.forget(_OWNER)

@@ -12,13 +12,19 @@ import distributed
 
 from swarm_tui.cluster import worker
 from swarm_tui.cluster.link import SECONDS_BETWEEN_COUNTS, Link, Worker, cause_of
-from swarm_tui.cluster.orders import ARRIVED, VERSION, Answer, Order, Unfit
+from swarm_tui.cluster.orders import (
+    ARRIVED,
+    OUTPUT,
+    SETTING_UP,
+    VERSION,
+    Answer,
+    OnPlace,
+    Order,
+    Unfit,
+)
 from swarm_tui.cluster.outbound import Outbound
 from swarm_tui.errors import SwarmError
 from swarm_tui.workspace.git import off_loop
-from swarm_tui.workspace.runner import OnPlace
-
-PART_BYTES = 16_000_000
 
 
 class Dropped(Exception):
@@ -85,16 +91,20 @@ class Dispatch:
         with suppress(TimeoutError):
             async with asyncio.timeout(SECONDS_BETWEEN_COUNTS):
                 report = await self._reports.get()
-        if report and report["kind"] == ARRIVED:
+        if report is None:
+            return
+        if report["kind"] == ARRIVED:
             await self._welcome(report["worker"], held=report["text"])
-        elif report:
+        elif report["kind"] == OUTPUT:
             self._on_output(report["text"])
+        else:
+            setup = self._order.setup.command if report["kind"] == SETTING_UP else None
+            self._on_place(self._link.worker_at(self._address).name, setup)
 
     async def _welcome(self, address: str, held: str) -> None:
         self._address, where = address, self._link.worker_at(address)
         if not self._link.may_use(address):
             raise Dropped(f"it went to {where.name}, which may not have it")
-        self._on_place(where.name)
         if held != self._order.line[0]:
             async with self._link.packing:
                 await self._supply(held)
@@ -104,9 +114,7 @@ class Dispatch:
         offered = await off_loop(lambda: self._outbound.objects_above(self._order.line, held))
         lacking = await self._ask_worker(worker.lacking, offered)
         pack = await off_loop(lambda: self._outbound.pack(lacking))
-        for start in range(0, len(pack), PART_BYTES):
-            end = start + PART_BYTES
-            await self._ask_worker(worker.receive, pack[start:end], end >= len(pack))
+        await self._ask_worker(worker.receive, pack)
 
     async def _ask_worker(self, function: Callable[..., object], *given: object) -> Any:
         try:

@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -10,7 +10,7 @@ from time import monotonic
 from typing import TypeVar
 
 from swarm_tui.cluster.bench import Bench
-from swarm_tui.cluster.orders import Answer, Order
+from swarm_tui.cluster.orders import Answer, Order, Report
 from swarm_tui.cluster.outbound import as_lines
 from swarm_tui.workspace.project import Project
 from swarm_tui.workspace.repository import Repository
@@ -127,11 +127,11 @@ class Holding(_Kept):
         self.roots = tuple({*self.roots, line[-1]})
         self.commits.update(line)
 
-    async def run(self, order: Order, on_output: Callable[[str], None]) -> Answer:
+    async def run(self, order: Order, report: Report) -> Answer:
         kept = self._bench_for(order)
         with kept.in_use():
             await make_room(self._benches, SETUPS_KEPT)
-            return await kept.bench.run(order, on_output)
+            return await kept.bench.run(order, report)
 
     def _bench_for(self, order: Order) -> _KeptBench:
         kept = next((own for own in self._benches if own.bench.suits(order)), None)

@@ -203,7 +203,7 @@ def _version_problem(theirs: object) -> str:
     if theirs == VERSION:
         return ""
     found = f"swarm-tui {one_line(str(theirs), 40)}" if theirs else "no usable swarm-tui"
-    return f"has {found}, and this is {VERSION}. Install the same version there: {INSTALL}"
+    return f"has {found}, and this is {VERSION}. To get the same version there, {INSTALL}."
 
 
 def cause_of(error: BaseException) -> str:

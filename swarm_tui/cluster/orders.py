@@ -1,5 +1,6 @@
 """All that the engine and a cluster's worker say to each other, apart from git's objects."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pkgutil import resolve_name
 
@@ -12,7 +13,14 @@ VERSION: str = resolve_name(VERSION_NAME)
 # What a worker reports while it has an order.
 ARRIVED = "arrived"
 """It holds every commit of the line from the one that it names, or with no name, none."""
+SETTING_UP = "setting up"
+STARTED = "started"
 OUTPUT = "output"
+
+Report = Callable[[str, str], None]
+"""It is given one of the kinds above, and a text."""
+OnPlace = Callable[[str, str | None], None]
+"""It is given a worker's name as a command starts there, and the setup if that is what starts."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +30,8 @@ class Setup:
     """The commit whose files it runs on."""
     key: str
     """Setups with the same key have the same command and lock files."""
+    changed: tuple[str, ...]
+    """The lock files that members have changed."""
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import os
 import re
 import socket
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from hashlib import sha256
 
@@ -64,6 +65,11 @@ class Outbound:
         line = self._line(commit)
         return Order(name, subfolder, line, self._setup(setup, subfolder, line), command, bounds)
 
+    def with_users_setup(self, order: Order) -> Order:
+        """Return the order with the snapshot's setup, whatever members did to the lock files."""
+        setup = self._setup(order.setup.command, order.subfolder, order.line[-1:])
+        return replace(order, setup=setup)
+
     def _line(self, commit: str) -> tuple[str, ...]:
         line = [commit]
         while parent := self._parent_of(line[-1]):
@@ -79,15 +85,16 @@ class Outbound:
 
     def _setup(self, command: str, subfolder: str, line: Sequence[str]) -> Setup:
         """It has the network, so it sees no member's work unless that changed a lock file."""
+        if not command:
+            return Setup("", line[-1], subfolder, ())
         words = re.findall(r"[\w./-]+", command)
         named = {os.path.normpath(f"{subfolder}/{word}") for word in words}
         changed = {c.path: c.after for c in self._repository.changes(self.snapshot.commit, line[0])}
-        locks = {path for path in changed if path in named or _IS_LOCK_FILE.match(path)}
+        locks = sorted(path for path in changed if path in named or _IS_LOCK_FILE.match(path))
         watched = self._lock_files.union(locks, named.intersection(self._files))
         versions = [(path, changed.get(path, self._files.get(path))) for path in sorted(watched)]
-        sameness = (command, subfolder, versions if command else ())
-        key = sha256(ascii(sameness).encode()).hexdigest()[:16]
-        return Setup(command, line[0] if locks else line[-1], key)
+        key = sha256(ascii((command, subfolder, versions)).encode()).hexdigest()[:16]
+        return Setup(command, line[0] if locks else line[-1], key, tuple(locks))
 
     @cached_property
     def _files(self) -> dict[str, Version]:

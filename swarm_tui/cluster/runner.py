@@ -11,15 +11,17 @@ from typing import TYPE_CHECKING
 
 from swarm_tui import events as ev
 from swarm_tui.cluster.address import OFF
-from swarm_tui.cluster.orders import Finished, Order, SetupFailed, Unfit
+from swarm_tui.cluster.orders import Finished, OnPlace, Order, Setup, SetupFailed, Unfit
 from swarm_tui.cluster.outbound import Outbound
 from swarm_tui.errors import SwarmError, UsageError
 from swarm_tui.records import Snapshot
 from swarm_tui.text import counted, one_line, short_duration, some_of
+from swarm_tui.workspace.approvals import Approvals
 from swarm_tui.workspace.git import off_loop
 from swarm_tui.workspace.hidden import holds_packages
 from swarm_tui.workspace.repository import Repository
-from swarm_tui.workspace.runner import CommitRunner, OnPlace
+from swarm_tui.workspace.runner import CommitRunner
+from swarm_tui.workspace.sandbox import sandbox_problem
 from swarm_tui.workspace.shells import Command, Ran
 
 if TYPE_CHECKING:
@@ -43,6 +45,7 @@ class ClusterRunner:
         repository: Repository,
         local: CommitRunner,
         log: ev.Log,
+        approvals: Approvals,
         api_keys: Collection[str],
     ) -> None:
         self.running = 0
@@ -53,6 +56,10 @@ class ClusterRunner:
         self._repository = repository
         self._local = local
         self._log = log
+        self._approvals = approvals
+        self._asking = asyncio.Lock()
+        self._allowed_setups: dict[str, bool] = {}
+        """By key, for those that run on lock files that members have changed."""
         self._api_keys = api_keys
         self._link: Link | None = None
         self._linking = asyncio.Lock()
@@ -130,7 +137,7 @@ class ClusterRunner:
                 f"The cluster failed while {worker.name} was set up ({error}). Try again."
             ) from None
         if not isinstance(answer, Finished):
-            raise SwarmError(f"The cluster's worker {where.name} {_problem(order, answer)}")
+            raise _cannot_use(where, order, answer)
         self._sound_setups.add(order.setup.key)
 
     # Checks
@@ -147,16 +154,38 @@ class ClusterRunner:
         outbound = self._outbound_for(snapshot)
         order = await self._order(outbound, commit, command)
         if private := await off_loop(lambda: outbound.private_files(order.line)):
+            lack = ", with no sandbox" if await asyncio.to_thread(sandbox_problem) else ""
             self._warn_once(
-                f"Work that changes {some_of(private, 5)} is checked on this machine, since an "
-                "ignored file or a secret does not go to the cluster."
+                f"Work that changes {some_of(private, 5)} is checked on this machine{lack}, since "
+                "an ignored file or a secret does not go to the cluster."
             )
             return await self._local.run(snapshot, commit, command, on_output)
         self.running += 1
         try:
+            if not await self._may_run(order.setup):
+                order = await off_loop(lambda: outbound.with_users_setup(order))
             return await self._see_through(order, outbound, on_output, on_place)
         finally:
             self.running -= 1
+
+    async def _may_run(self, setup: Setup) -> bool:
+        """A manifest can hold code, and a member's code gets the network only with the user's leave."""
+        if not setup.changed or self._approvals.mode == "unsafe":
+            return True
+        files = some_of(setup.changed, 3)
+        if not self._approvals.can_ask:
+            self._warn_once(
+                f"Members changed {files}, but checks keep the packages that your own files give. "
+                "Running the setup again would give members' code the network, which --mode unsafe "
+                "permits."
+            )
+            return False
+        async with self._asking:
+            if setup.key not in self._allowed_setups:
+                title = f"Members changed {files}. Run the setup on their work, WITH THE NETWORK?"
+                answer = await self._approvals.ask(None, "outside", title, setup.command)
+                self._allowed_setups[setup.key] = answer != "no"
+        return self._allowed_setups[setup.key]
 
     async def _see_through(
         self,
@@ -167,7 +196,7 @@ class ClusterRunner:
     ) -> Ran:
         from swarm_tui.cluster.dispatch import Dispatch, Dropped
 
-        on_place = on_place or (lambda _: on_output(""))
+        on_place = on_place or (lambda *_: on_output(""))
         drops = count(1)
         while True:
             link = await self._working_link()
@@ -182,6 +211,8 @@ class ClusterRunner:
                 self._sound_setups.add(order.setup.key)
                 return _as_if_here(answer, str(self._repository.project.top))
             if isinstance(answer, SetupFailed) and order.setup.key not in self._sound_setups:
+                if not order.setup.changed:
+                    raise _cannot_use(where, order, answer)
                 # These lock files are a member's work, and so is their failure.
                 said = f"With these lock files, the setup `{self._setup}` {answer.problem}"
                 return Ran(1, f"{answer.ran.output}\nerror: {said}", 0)
@@ -252,6 +283,10 @@ class ClusterRunner:
                     return link
         finally:
             self._log.emit(ev.Progressed("", None))
+
+
+def _cannot_use(worker: "Worker", order: Order, failure: SetupFailed | Unfit) -> SwarmError:
+    return SwarmError(f"The cluster's worker {worker.name} {_problem(order, failure)}")
 
 
 def _problem(order: Order, failure: SetupFailed | Unfit) -> str:

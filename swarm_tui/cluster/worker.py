@@ -4,14 +4,13 @@ import asyncio
 import pickle
 import shutil
 import signal
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 import distributed
 
 from swarm_tui.cluster.holding import Holding, make_room
-from swarm_tui.cluster.orders import ARRIVED, OUTPUT, VERSION, Answer, Order, Unfit
+from swarm_tui.cluster.orders import ARRIVED, OUTPUT, VERSION, Answer, Order, Report, Unfit
 from swarm_tui.errors import SwarmError
 from swarm_tui.text import one_line
 from swarm_tui.workspace.git import off_loop
@@ -34,8 +33,7 @@ _PLUGIN = "swarm-tui"
 @dataclass
 class _Delivery:
     holding: Holding
-    parts: list[bytes] = field(default_factory=list)
-    is_whole: asyncio.Event = field(default_factory=asyncio.Event)
+    pack: asyncio.Future[bytes] = field(default_factory=asyncio.Future)
 
 
 class Depot(distributed.WorkerPlugin):
@@ -54,7 +52,7 @@ class Depot(distributed.WorkerPlugin):
             await holding.close()
         await asyncio.to_thread(self._store.close)
 
-    async def run(self, key: str, order: Order, report: Callable[[str, str], None]) -> Answer:
+    async def run(self, key: str, order: Order, report: Report) -> Answer:
         await asyncio.shield(self._opening)
         holding = next((own for own in self._holdings if own.project == order.project), None)
         if holding is None:
@@ -67,13 +65,13 @@ class Depot(distributed.WorkerPlugin):
                 report(ARRIVED, held)
                 if held != order.line[0]:
                     await self._await_delivery(key, holding, order)
-            return await holding.run(order, lambda text: report(OUTPUT, text))
+            return await holding.run(order, report)
 
     async def _await_delivery(self, key: str, holding: Holding, order: Order) -> None:
         delivery = self.deliveries[key] = _Delivery(holding)
         try:
-            await delivery.is_whole.wait()
-            await off_loop(lambda: holding.take(b"".join(delivery.parts), order.line))
+            pack = await delivery.pack
+            await off_loop(lambda: holding.take(pack, order.line))
         finally:
             del self.deliveries[key]
 
@@ -105,11 +103,9 @@ async def lacking(key: str, offered: list[str], dask_worker: Any) -> list[str]:
     return await off_loop(lambda: holding.lacking(offered))
 
 
-def receive(key: str, part: bytes, is_last: bool, dask_worker: Any) -> None:
+def receive(key: str, pack: bytes, dask_worker: Any) -> None:
     delivery: _Delivery = dask_worker.plugins[_PLUGIN].deliveries[key]
-    delivery.parts.append(part)
-    if is_last:
-        delivery.is_whole.set()
+    delivery.pack.set_result(pack)
 
 
 async def carry_out(version: str, topic: str, key: str, order: bytes) -> Answer:
@@ -135,9 +131,7 @@ async def carry_out(version: str, topic: str, key: str, order: bytes) -> Answer:
     return answer
 
 
-async def _answer(
-    worker: Any, version: str, key: str, order: bytes, report: Callable[[str, str], None]
-) -> Answer:
+async def _answer(worker: Any, version: str, key: str, order: bytes, report: Report) -> Answer:
     if version != VERSION:
         return Unfit(worker.address, f"has swarm-tui {VERSION}, and not {version}.")
     if problem := await examine():
@@ -161,10 +155,11 @@ class _Reporter:
         self._unsent = ""
 
     def add(self, kind: str, text: str) -> None:
-        if kind == ARRIVED:
-            self._send(kind, text)
-        else:
+        if kind == OUTPUT:
             self._unsent = (self._unsent + text)[-REPORTED_CHARS:]
+        else:
+            self.flush()
+            self._send(kind, text)
 
     def flush(self) -> None:
         if self._unsent:

@@ -31,11 +31,16 @@ class LiveOutput:
         self._unshown = ""
         self._timer: asyncio.TimerHandle | None = None
 
-    def move_to(self, place: str | None) -> None:
-        """Show it as starting there. It starts again elsewhere if a cluster's worker is lost."""
+    def move_to(self, place: str | None, setup: str | None = None) -> None:
+        """Show it as starting there, or the setup that has to run there first.
+
+        It starts again elsewhere if a cluster's worker is lost.
+        """
         self.end(None)
         self._id = next(_ids)
-        self._log.emit(ev.CheckStarted(self._id, self._kind, self._command, self._members, place))
+        kind = "setup" if setup else self._kind
+        command = setup or self._command
+        self._log.emit(ev.CheckStarted(self._id, kind, command, self._members, place))
 
     def add(self, text: str) -> None:
         if self._id is None:

@@ -119,15 +119,21 @@ class Placement:
             await self._trunk.repository(),
             await self._local_runner(),
             self._runtime.log,
+            self._runtime.approvals,
             self.api_keys,
         )
         return self._cluster
 
     async def _set_up(self, cluster: "ClusterRunner", worker: "Worker") -> None:
         assert self._state.snapshot
-        live = LiveOutput(self._runtime.log, "setup", self._setup or "(none)", ())
+        live = LiveOutput(self._runtime.log, "setup", self._setup or "", ())
+
+        def show_only_a_setup(place: str, setup: str | None) -> None:
+            if setup:
+                live.move_to(place, setup)
+
         try:
-            await cluster.set_up(worker, self._state.snapshot, live.add, live.move_to)
+            await cluster.set_up(worker, self._state.snapshot, live.add, show_only_a_setup)
         finally:
             live.end(None)
 

@@ -22,9 +22,6 @@ MAX_REPORT_BYTES = 200_000_000
 # It lies in the copy's own `.git`, which every sandbox can write to and every filling makes anew.
 _REPORT_NAME = "swarm-report.xml"
 
-OnPlace = Callable[[str], None]
-"""It is given the name of another machine's worker, each time that a command starts on one."""
-
 
 class CommitRunner(Protocol):
     async def run(
