@@ -209,4 +209,7 @@ def _version_problem(theirs: object) -> str:
 def cause_of(error: BaseException) -> str:
     while error.__cause__:
         error = error.__cause__
+    # Dask takes the first bytes of any answer for a length, and asks for that much memory.
+    if isinstance(error, MemoryError | OverflowError):
+        return "another kind of server listens there, such as Dask's dashboard"
     return one_line(str(error).rpartition(">: ")[2], 200) or type(error).__name__

@@ -31,8 +31,9 @@ class Process:
         dask = [sys.executable, "-m", "dask", role, "--no-dashboard", *arguments]
         # Even with no dashboard, Dask serves its health check there.
         dask += ["--dashboard-address", "127.0.0.1:0"]
-        inherited = ("PATH", "HOME", "LANG", "PIP_CERT", "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS")
+        inherited = ("HOME", "LANG", "PIP_CERT", "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS")
         variables = {name: os.environ[name] for name in inherited if name in os.environ} | {
+            "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
             "PYTHONPATH": str(ROOT),
             "XDG_STATE_HOME": str(folder / "state"),
             "XDG_CONFIG_HOME": str(folder / "config"),

@@ -58,7 +58,7 @@ async def test_mistakes_cost_nothing(server, swarm, workspace, closed_port, monk
     with pytest.raises(UsageError, match="Add --cluster"):
         await swarm("go", setup="npm ci", **flags)
     monkeypatch.setattr("swarm_tui.cluster.address.find_spec", lambda name: None)
-    with pytest.raises(UsageError, match=r"swarm-tui\[cluster\]"):
+    with pytest.raises(UsageError, match=r"pip install .\.\[cluster\]"):
         await swarm("go", cluster=f"127.0.0.1:{closed_port}", **flags)
     assert not server.requests
 

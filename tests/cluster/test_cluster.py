@@ -9,13 +9,16 @@ from pathlib import Path
 import pytest
 
 from swarm_tui import events as ev
+from swarm_tui.session.session import Session
+from swarm_tui.swarm.options import SwarmOptions
 from swarm_tui.workspace.sandbox import sandbox_problem
 from tests.scripted import call
-from tests.support import at, cli, git, make_repository, write_files
+from tests.support import at, cli, git, idle, make_repository, until, write_files
 from tests.tui.conftest import app as app
 from tests.work.workers import (
     CHECK,
     broken_project,
+    give_up,
     mend,
     on_branch,
     result,
@@ -155,11 +158,41 @@ async def test_the_setup_runs_again_only_for_a_new_lock_file_and_its_results_are
     assert "saw 0 user's" in said[0]
     assert "With these lock files, the setup" in said[1]
     assert "saw 1 member's" in said[2]
+    # The user's lock file and the five of the member's. The last is checked twice.
+    assert [event.kind for event in of_kind(events, ev.CheckStarted)].count("setup") == 6
     kept = list(cluster.workers["a"].folder.glob("state/*/scratch/*/*/*/setup/tree/vendor/saw"))
     assert sorted(path.read_text()[0] for path in kept) == ["2", "3", "4"]
 
     cluster.end_worker("a", is_sudden=False)
     assert not any(path.exists() for path in kept)
+
+
+@pytest.mark.parametrize(
+    ("answer", "saw"), [(None, "user's"), ("no", "user's"), ("once", "member's")]
+)
+async def test_a_members_lock_file_gets_the_network_only_with_the_users_leave(
+    server, workspace, cluster, answer, saw
+):
+    make_repository(workspace, {"deps.lock": "user's\n", "key": ""})
+    server.plays(others=[[write("deps.lock", "member's\n"), call("check")], [give_up()]])
+    settings = server.settings | {"allow": "write,edit,bash", "cluster": cluster.address}
+    settings["setup"] = "mkdir vendor && cp deps.lock vendor/saw"
+    session = await Session.open(workspace, settings, can_ask=answer is not None)
+    check = "echo saw $(cat vendor/saw); false"
+    try:
+        options = SwarmOptions(
+            "Go.", agent="worker", members=1, claim=["key"], deal=True, check=check, tries=1
+        )
+        await session.start_swarm(options)
+        if answer:
+            await until(session, lambda: session.questions)
+            (question,) = session.questions
+            assert "deps.lock" in question.title
+            session.answer(question.id, answer)
+        await idle(session)
+    finally:
+        await session.close()
+    assert f"saw {saw}" in server.requests[1].last
 
 
 @pytest.mark.parametrize("is_sudden", [True, False])
