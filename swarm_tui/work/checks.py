@@ -28,23 +28,18 @@ PASSED_OUTPUT_CHARS = 400
 
 class Checks:
     def __init__(self, runtime: Runtime, state: WorkState, trunk: Trunk, shells: Shells) -> None:
+        self.gate_seconds = 0.0
+        """How long the last gate took."""
         self.placement = Placement(runtime, state, trunk, shells)
-        self.suite = Suite(runtime.log, state, trunk, self._run_tests, self._runs_to_spare)
+        self.suite = Suite(runtime.log, state, trunk, self._run_tests, self.runs_to_spare)
         self._runtime = runtime
         self._state = state
         self._trunk = trunk
         self._passes: dict[object, Evidence] = {}
-        self._last_seconds = {"check": 0.0, "gate": 0.0}
 
-    @property
-    def batch_seconds(self) -> float:
-        """About how long the part of a landing takes that a batch shares."""
-        # On a cluster, a batch's checks take no longer than one of them.
-        shared = self._last_seconds["check"] if self._runs_to_spare() > 1 else 0
-        return self._last_seconds["gate"] + shared
-
-    def _runs_to_spare(self) -> int:
-        """Here, a run that may turn out needless would take cores from the members."""
+    def runs_to_spare(self) -> int:
+        """How many runs to start at once, when some may turn out needless."""
+        # Here, those would take cores from the members.
         return self.placement.width if self.placement.is_remote else 1
 
     async def run(
@@ -60,6 +55,8 @@ class Checks:
         _, evidence = await self._run(kind, command, key, commit, members, seconds)
         if evidence.passed:
             self._passes[sameness] = evidence
+        if kind == "gate":
+            self.gate_seconds = evidence.seconds
         return evidence
 
     async def why_it_cannot_start(self, check: str, key: str) -> str | None:
@@ -92,7 +89,6 @@ class Checks:
         evidence = None
         try:
             ran = await self.placement.run(commit, to_run, live)
-            self._last_seconds[kind] = ran.seconds
             problem = _problem(ran, seconds)
             output = clip_middle(ran.output, FAILED_OUTPUT_CHARS)
             output = output if problem else ran.output[-PASSED_OUTPUT_CHARS:]

@@ -16,7 +16,8 @@ from swarm_tui.records import Evidence
 from swarm_tui.work.candidates import Candidate, check, stack
 from swarm_tui.work.checks import Checks
 from swarm_tui.work.items import Attempt
-from swarm_tui.work.scheduler import Job, Scheduler, side_by_side
+from swarm_tui.work.lineup import Lineup
+from swarm_tui.work.scheduler import Job, Scheduler
 from swarm_tui.work.state import WorkState
 from swarm_tui.work.trunk import Trunk
 from swarm_tui.workspace.git import off_loop
@@ -25,7 +26,7 @@ from swarm_tui.workspace.repository import Repository
 MAX_BATCH = 32
 """A cluster that can run more checks at once gets larger ones."""
 LINGER_SHARE = 0.1
-"""Of a batch's time: how long a submission waits for others to share that batch with it."""
+"""Of a gate's time: how long a submission waits for others to share that gate with it."""
 
 
 class LandingQueue:
@@ -37,6 +38,7 @@ class LandingQueue:
         self._scheduler = scheduler
         self._trunk = trunk
         self._checks = checks
+        self._lineup = Lineup(state, scheduler, checks)
 
     def owed(self) -> Iterator[Job]:
         if self._state.queue:
@@ -44,19 +46,27 @@ class LandingQueue:
             yield Job("landing", self._land_all, "check", str(self._state.withdrawals))
 
     async def _land_all(self) -> None:
+        try:
+            while self._state.queue:
+                await self._land_batch()
+        finally:
+            await self._lineup.clear()
+
+    async def _land_batch(self) -> None:
         state = self._state
-        while state.queue:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(self._checks.batch_seconds * LINGER_SHARE):
-                    await asyncio.sleep(0)
-                    await self._scheduler.until(self._has_everybody)
-            if state.snapshot is None:
-                await self._trunk.catch_up()
-            repository = await self._trunk.repository()
-            async with self._trunk.lock:
-                most = max(MAX_BATCH, self._checks.placement.width)
-                batch = list(islice(state.queue.values(), most))
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._checks.gate_seconds * LINGER_SHARE):
+                await asyncio.sleep(0)
+                await self._scheduler.until(self._has_everybody)
+        if state.snapshot is None:
+            await self._trunk.catch_up()
+        repository = await self._trunk.repository()
+        async with self._trunk.lock:
+            most = max(MAX_BATCH, self._checks.placement.width)
+            batch = list(islice(state.queue.values(), most))
+            try:
                 await self._gate_and_land(await self._stack_what_passes(repository, batch))
+            finally:
                 with suppress(OSError):
                     repository.name("trunk", state.tip)
 
@@ -66,22 +76,29 @@ class LandingQueue:
         return submitters.issuperset(at_work)
 
     async def _stack_what_passes(
-        self, repository: Repository, waiting: list[Attempt]
+        self, repository: Repository, batch: list[Attempt]
     ) -> list[Candidate]:
         """The checks run side by side. After one fails, those above it are stacked again."""
         passed: list[Candidate] = []
+        # On a cluster the checks may have begun far apart, and only a gate is worth waiting for.
+        lands_singly = self._checks.placement.is_remote and not self._gates(batch)
+        waiting = batch
         while waiting:
             stacked = await self._stack(repository, waiting, passed)
-            failed, waiting = None, []
-            async with side_by_side(check(self._checks, each) for each in stacked) as runs:
-                for position, candidate in enumerate(stacked):
-                    if not await runs[position]:
-                        failed = candidate
-                        waiting = [above.attempt for above in stacked[position + 1 :]]
-                        break
+            waiting = []
+            runs = await self._lineup.check_only(stacked)
+            if stacked:
+                self._lineup.look_ahead(repository, stacked[-1].commit, batch)
+            for position, candidate in enumerate(stacked):
+                if not await runs[position]:
+                    await self._lineup.clear()
+                    await self._blame(repository, candidate)
+                    waiting = [above.attempt for above in stacked[position + 1 :]]
+                    break
+                if lands_singly:
+                    await self._gate_and_land([candidate])
+                else:
                     passed.append(candidate)
-            if failed:
-                await self._blame(repository, failed)
         return passed
 
     async def _stack(
@@ -90,8 +107,9 @@ class LandingQueue:
         stacked: list[Candidate] = []
         top = below[-1].commit if below else self._state.tip
         for attempt in attempts:
-            candidate = await off_loop(partial(stack, repository, attempt, top))
-            if candidate.problem:
+            begun = self._lineup.candidate_on(top, attempt)
+            candidate = begun or await off_loop(partial(stack, repository, attempt, top))
+            if candidate.problem and not begun:
                 await self._blame(repository, candidate)
             else:
                 stacked.append(candidate)
@@ -126,11 +144,14 @@ class LandingQueue:
             self._log.emit(stacked[culprit].ending())
 
     async def _gate(self, candidates: list[Candidate]) -> tuple[Evidence, ...]:
-        """A running swarm's gate holds for a task that lands beside it, too."""
         if not any(candidate.paths for candidate in candidates):
             return ()
-        own = (candidate.attempt.item.about.terms.gate for candidate in candidates)
-        gates = dict.fromkeys(filter(None, [self._state.gate, *own]))
+        gates = self._gates([candidate.attempt for candidate in candidates])
         members = tuple(candidate.attempt.member for candidate in candidates)
         top = candidates[-1].commit
         return tuple([await self._checks.run("gate", gate, None, top, members) for gate in gates])
+
+    def _gates(self, attempts: list[Attempt]) -> list[str]:
+        """A running swarm's gate holds for a task that lands beside it, too."""
+        own = (attempt.item.about.terms.gate for attempt in attempts)
+        return list(dict.fromkeys(filter(None, [self._state.gate, *own])))
