@@ -92,6 +92,8 @@ class Dispatch:
             async with asyncio.timeout(SECONDS_BETWEEN_COUNTS):
                 report = await self._reports.get()
         if report is None:
+            if self._address in self._link.departed:
+                self._on_place(None, None)
             return
         if report["kind"] == ARRIVED:
             await self._welcome(report["worker"], held=report["text"])

@@ -49,6 +49,8 @@ class Link:
         self._unfit = unfit
         self.client: Any = None
         self._workers: dict[str, Worker] = {}
+        self.departed: set[str] = set()
+        """The addresses of the workers that have left."""
         self.topic = f"swarm-tui-{secrets.token_hex(8)}"
         self.listeners: dict[str, Callable[[dict[str, str]], None]] = {}
         """For the reports of each task, by its key."""
@@ -141,6 +143,8 @@ class Link:
         }
         new = [own for address, own in workers.items() if address not in self._workers]
         await asyncio.gather(*map(self._greet, new))
+        self.departed |= self._workers.keys() - workers.keys()
+        self.departed -= workers.keys()
         self._workers = workers
         if not workers:
             raise Unreachable(

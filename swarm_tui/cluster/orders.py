@@ -19,8 +19,11 @@ OUTPUT = "output"
 
 Report = Callable[[str, str], None]
 """It is given one of the kinds above, and a text."""
-OnPlace = Callable[[str, str | None], None]
-"""It is given a worker's name as a command starts there, and the setup if that is what starts."""
+OnPlace = Callable[[str | None, str | None], None]
+"""It is given a worker's name as a command starts there, and the setup if that is what starts.
+
+It is given no name when the command was lost, and waits to start again.
+"""
 
 
 @dataclass(frozen=True)

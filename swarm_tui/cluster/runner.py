@@ -148,7 +148,7 @@ class ClusterRunner:
         commit: str,
         command: Command,
         on_output: Callable[[str], None],
-        on_place: OnPlace | None = None,
+        on_place: OnPlace = lambda place, setup: None,
     ) -> Ran:
         """It waits while the cluster is away, and raises `SwarmError` if it stays away."""
         outbound = self._outbound_for(snapshot)
@@ -192,17 +192,17 @@ class ClusterRunner:
         order: Order,
         outbound: Outbound,
         on_output: Callable[[str], None],
-        on_place: OnPlace | None,
+        on_place: OnPlace,
     ) -> Ran:
         from swarm_tui.cluster.dispatch import Dispatch, Dropped
 
-        on_place = on_place or (lambda *_: on_output(""))
         drops = count(1)
         while True:
             link = await self._working_link()
             try:
                 answer, where = await Dispatch(link, order, outbound, on_output, on_place).send()
             except Dropped as error:
+                on_place(None, None)
                 if next(drops) == MOST_DROPS:
                     raise SwarmError(f"The cluster keeps dropping a check: {error}.") from None
                 await asyncio.sleep(SECONDS_BETWEEN_CALLS)
@@ -264,7 +264,7 @@ class ClusterRunner:
 
         text = f"{trouble} Checks are paused, for up to {short_duration(PAUSE_SECONDS)}."
         self._log.emit(ev.Noticed(text, "warning"))
-        self._log.emit(ev.Progressed("Waiting for the cluster", None))
+        self._log.emit(ev.Progressed("Checks are paused until the cluster is back", None))
         deadline = monotonic() + PAUSE_SECONDS
         try:
             while True:

@@ -32,11 +32,12 @@ class LiveOutput:
         self._timer: asyncio.TimerHandle | None = None
 
     def move_to(self, place: str | None, setup: str | None = None) -> None:
-        """Show it as starting there, or the setup that has to run there first.
-
-        It starts again elsewhere if a cluster's worker is lost.
-        """
+        """Show it as starting there, or the setup that runs there first. With no place, hide it."""
         self.end(None)
+        if place is not None:
+            self._start(place, setup)
+
+    def _start(self, place: str | None, setup: str | None) -> None:
         self._id = next(_ids)
         kind = "setup" if setup else self._kind
         command = setup or self._command
@@ -44,7 +45,7 @@ class LiveOutput:
 
     def add(self, text: str) -> None:
         if self._id is None:
-            self.move_to(None)
+            self._start(None, None)
         self._unshown = (self._unshown + text[-LIVE_OUTPUT_CHARS:])[-LIVE_OUTPUT_CHARS:]
         if self._unshown and self._timer is None:
             self._timer = asyncio.get_running_loop().call_later(

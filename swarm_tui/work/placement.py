@@ -128,7 +128,7 @@ class Placement:
         assert self._state.snapshot
         live = LiveOutput(self._runtime.log, "setup", self._setup or "", ())
 
-        def show_only_a_setup(place: str, setup: str | None) -> None:
+        def show_only_a_setup(place: str | None, setup: str | None) -> None:
             if setup:
                 live.move_to(place, setup)
 
