@@ -65,6 +65,16 @@ class Process:
         """Return its processes that have this command line."""
         return [process for process, line in self._command_lines() if " ".join(line) == words]
 
+    def command(self, words):
+        """Return the process that has this command line, once there is one."""
+        while not (processes := self.running(words)):
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(0.02)
+        return processes[0]
+
+    def end_command(self, words):
+        self.command(words).terminate()
+
     def is_running(self, program):
         return any(program in map(os.path.basename, line) for _, line in self._command_lines())
 

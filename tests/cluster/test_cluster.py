@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from swarm_tui import events as ev
+from swarm_tui import fix
 from swarm_tui.session.session import Session
 from swarm_tui.swarm.options import SwarmOptions
 from swarm_tui.workspace.sandbox import sandbox_problem
@@ -80,9 +82,23 @@ def events():
     return Watcher()
 
 
-def test_fix_tests_each_commits_own_code_with_what_the_setup_installed(server, workspace, cluster):
+async def lose_the_waiting_worker(cluster, events, *, is_sudden):
+    """End the worker whose check waits, and let that check pass once it waits on the other."""
+    first = await events.place_that_prints("waiting")
+    events.clear()
+    await asyncio.to_thread(cluster.end_worker, first, is_sudden=is_sudden)
+    second = await events.place_that_prints("waiting")
+    assert {first, second} == {"a", "b"}
+    cluster.workers[second].end_command(WAIT)
+
+
+async def test_fix_tests_each_commit_with_the_setup_and_a_killed_worker_costs_no_try(
+    server, workspace, cluster, on_cluster, events, monkeypatch
+):
+    monkeypatch.setattr("swarm_tui.work.suite.MOST_RERUNS", 1)
     suite = (
-        "import pathlib, pytest, sys, lent, shop\n"
+        "import os, pathlib, pytest, lent, shop\n"
+        f"if shop.PRICE == 1: os.system('echo waiting; {WAIT}')\n"
         "@pytest.mark.parametrize('where', [__file__])\n"
         "def test_price(where): assert shop.PRICE == 1\n"
         "def test_spoils_the_setup():\n"
@@ -95,16 +111,16 @@ def test_fix_tests_each_commits_own_code_with_what_the_setup_installed(server, w
         printf '%s\\n' $PWD/src {Path(pytest.__file__).parents[1]} > $packages/project.pth"""
     make_repository(workspace, {"src/shop.py": "PRICE = 0\n", "test_all.py": suite, "s.sh": setup})
     server.plays(others=[[write("src/shop.py", "PRICE = 1\n"), result()]])
-    tests = "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -m pytest -q -p no:cacheprovider"
-    flags = ["--cluster", cluster.address, "--setup", "sh s.sh", "--tests", tests, "--members", "1"]
-    done = cli(workspace, "fix", *at(server), *flags, "--branch", "out")
-    assert done.returncode == 0, done.stderr
+    tests = "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -m pytest -qs -p no:cacheprovider"
+    flags = {"cluster": cluster.address, "setup": "sh s.sh", "tests": tests, "tries": 1}
+    flags |= {"workspace": workspace, "settings": server.settings, "on_event": events.append}
+    running = asyncio.create_task(fix(members=1, branch="out", **flags))
+    await lose_the_waiting_worker(cluster, events, is_sudden=True)
+    outcome = await running
+    assert verdicts(outcome) == ["landed"]
     assert on_branch(workspace, "src/shop.py") == "PRICE = 1\n"
-    assert f"took test_all.py::test_price[{workspace}/test_all.py]" in done.stderr
-    assert "flaky" not in done.stderr
-    for name in "ab":
-        assert f"setup on {name}: sh s.sh" in done.stderr
-        assert f"check on {name}: PYTEST" in done.stderr
+    assert list(outcome.done) == [f"test_all.py::test_price[{workspace}/test_all.py]"]
+    assert not outcome.flaky
 
 
 async def test_no_secret_travels_and_a_commit_costs_only_what_is_new(
@@ -195,22 +211,41 @@ async def test_a_members_lock_file_gets_the_network_only_with_the_users_leave(
     assert f"saw {saw}" in server.requests[1].last
 
 
-@pytest.mark.parametrize("is_sudden", [True, False])
-async def test_a_lost_workers_check_runs_elsewhere_and_costs_no_try(
-    server, workspace, cluster, on_cluster, events, is_sudden
+async def test_a_worker_that_is_shut_down_costs_no_try(
+    server, workspace, cluster, on_cluster, events
 ):
     broken_project(workspace, "key")
     server.script = mend
     check = f"{CHECK} || exit 1; echo waiting; {WAIT} || true"
     running = asyncio.create_task(on_cluster(claim="key", check=check, tries=1))
-    first = await events.place_that_prints("waiting")
-    events.clear()
-    await asyncio.to_thread(cluster.end_worker, first, is_sudden=is_sudden)
-    second = await events.place_that_prints("waiting")
-    assert {first, second} == {"a", "b"}
-    (waiting,) = cluster.workers[second].running(WAIT)
-    waiting.kill()
+    await lose_the_waiting_worker(cluster, events, is_sudden=False)
     assert verdicts(await running) == ["landed"]
+
+
+@pytest.mark.parametrize("is_first_sound", [True, False])
+async def test_a_late_submission_is_checked_at_once_and_lands_only_on_what_has_landed(
+    server, workspace, cluster, on_cluster, events, is_first_sound
+):
+    broken_project(workspace, "first", "late")
+    moves = {key: [write(key), result()] for key in ("first", "late")}
+    late = server.after("first is running", moves["late"])
+    server.script = lambda seen: late(seen) if seen.key == "late" else moves.get(seen.key, "done")
+    check = f"""{CHECK} || exit 1; echo waiting for {{key}}
+        grep -qx fixed late || {WAIT} || {str(is_first_sound).lower()}"""
+    flags = {"claim": ["first", "late"], "check": check, "tries": 1, "members": 2}
+    running = asyncio.create_task(on_cluster(**flags))
+    busy = await events.place_that_prints("waiting for first")
+    server.release("first is running")
+    await events.until(
+        lambda: any(e.evidence and e.evidence.passed for e in of_kind(events, ev.CheckEnded))
+    )
+    assert not of_kind(events, ev.AttemptEnded)
+
+    cluster.workers[busy].end_command(WAIT)
+    assert verdicts(await running, "late") == ["landed"]
+    assert on_branch(workspace, "first") == ("fixed\n" if is_first_sound else "broken\n")
+    runs = [event for event in of_kind(events, ev.CheckStarted) if "worker-2" in event.members]
+    assert len(runs) == (1 if is_first_sound else 2)
 
 
 async def test_the_app_shows_where_a_check_runs_and_esc_ends_it(app, server, workspace, cluster):
@@ -222,7 +257,7 @@ async def test_the_app_shows_where_a_check_runs_and_esc_ends_it(app, server, wor
         await user.enters(f"/swarm {flags} mend it")
         await user.sees("half2way")
         (name,) = (name for name in "ab" if f"check on {name}: grep" in user.screen)
-        (waiting,) = cluster.workers[name].running(WAIT)
+        waiting = cluster.workers[name].command(WAIT)
         await user.presses("escape")
         await user.waits_for_rest()
         await asyncio.to_thread(waiting.wait, 20)
@@ -239,6 +274,7 @@ async def test_a_lost_scheduler_pauses_the_checks_until_it_is_back_or_the_run_is
     await events.place_that_prints("waiting")
     cluster.end()
     await events.until(lambda: "was lost. Checks are paused" in notices(events))
+    assert of_kind(events, ev.CheckEnded)[-1].id == of_kind(events, ev.CheckStarted)[-1].id
     events.clear()
     cluster.start("a")
     await events.place_that_prints("waiting")
@@ -254,7 +290,7 @@ async def test_a_lost_scheduler_pauses_the_checks_until_it_is_back_or_the_run_is
     cluster.start("b")
     resuming = asyncio.create_task(resume(on_event=events.append))
     assert await events.place_that_prints("waiting") == "b"
-    cluster.workers["b"].running(WAIT)[0].kill()
+    cluster.workers["b"].end_command(WAIT)
     assert (await resuming).ok
 
 
@@ -267,7 +303,6 @@ NOT_EDITABLE = (
 @pytest.mark.parametrize(
     ("files", "setup", "message"),
     [
-        ({}, "echo no such package; exit 7", "exited with 7. no such package"),
         ({}, NOT_EDITABLE, "installed a copy of shop"),
         ({".venv/pyvenv.cfg": ""}, None, "workers lack your .venv"),
         ({"notes": f"aws: AKIA{'A' * 16}"}, None, "seems to hold a secret: notes"),
@@ -280,6 +315,16 @@ async def test_what_would_go_wrong_is_said_before_any_model_call(
     write_files(workspace, files)
     outcome = await on_cluster(claim="key", check=CHECK, setup=setup)
     assert message in outcome.error
+    assert not server.requests
+
+
+def test_the_command_line_shows_where_a_setup_failed(server, workspace, cluster):
+    broken_project(workspace, "key")
+    flags = ["--cluster", cluster.address, "--setup", "echo no such package; exit 7"]
+    done = cli(workspace, "fix", *at(server), "--tests", "false", *flags)
+    assert done.returncode == 1
+    assert re.search("setup on [ab]: echo", done.stderr)
+    assert "exited with 7. no such package" in done.stderr
     assert not server.requests
 
 
