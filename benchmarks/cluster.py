@@ -1,6 +1,6 @@
 """Checks on real Dask processes: the gain from more workers, a stop, and TLS with a lost worker.
 
-The last part adds network devices, so run it through `python -m benchmarks`, which has a network
+Some parts add network devices, so run it through `python -m benchmarks`, which has a network
 namespace of its own. It needs `ip`, `nsenter` and `openssl`.
 """
 
@@ -10,9 +10,12 @@ import signal
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
+from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import monotonic, sleep
+
+import psutil
 
 from benchmarks.rows import figure, print_cells, print_header, spread
 from swarm_tui import events as ev
@@ -21,13 +24,14 @@ from swarm_tui.session.session import Session
 from swarm_tui.swarm.options import SwarmOptions
 from tests.cluster.dask_processes import Cluster
 from tests.scripted import ScriptedServer
-from tests.support import PROGRAM, at, git, make_repository
+from tests.support import PROGRAM, at, cli, git, make_repository, write_files
 from tests.work.workers import CHECK, WRITERS, broken_project, mend, result, write
 
 KEYS = [f"key-{number:02}" for number in range(16)]
 CHECK_SECONDS = 10
 WAIT = "sleep 600"
 STOPS = 10
+FILES, FILE_BYTES = 1000, 20_000
 SUBNET = "192.0.2"
 
 
@@ -211,6 +215,29 @@ def is_the_same_over_tls():
     return here == there
 
 
+def bytes_to_a_worker():
+    """Return all that went down one worker's wire, in a first session and in a second one."""
+    files = {f"data/{number}": os.urandom(FILE_BYTES) for number in range(FILES)}
+    with scene() as (folder, server), tls_cluster(folder, 1) as (cluster, settings):
+        workspace, counts = folder / "project", [sent_down("wire3")]
+        make_repository(workspace, files)
+        server.script = mend
+        flags = ["--agent", "worker", "--deal", "--check", CHECK, "--mode", "unsafe", *at(server)]
+        flags += ["--cluster", cluster.address]
+        for key in ("one", "two"):
+            write_files(workspace, {key: "broken\n"})
+            done = cli(
+                workspace, "swarm", "Mend.", "--claim", key, *flags, env=os.environ | settings
+            )
+            assert done.returncode == 0, done.stderr
+            counts.append(sent_down("wire3"))
+    return [after - before for before, after in pairwise(counts)]
+
+
+def sent_down(wire):
+    return psutil.net_io_counters(pernic=True)[wire].bytes_sent
+
+
 def main(runs):
     def report(what, measured, target, is_met):
         print_cells([what, measured, target, "met" if is_met else "**missed**"])
@@ -219,6 +246,10 @@ def main(runs):
     is_same = is_the_same_over_tls()
     tree = "the same tree" if is_same else "another tree"
     report("`fix` over TLS, with a worker killed", tree, "the same tree", is_same)
+    first, second = bytes_to_a_worker()
+    what = f"sent to a worker, for {FILES * FILE_BYTES // 10**6} MB in {FILES:,} files"
+    measured = f"{first // 1000:,} kB, and {second // 1000:,} kB in the next session"
+    report(what, measured, "the project once", second < first / 50)
     seconds = stops()
     report("a stop ends a remote command, s", spread(seconds), "≤ 0.5", max(seconds) <= 0.5)
     names = (
