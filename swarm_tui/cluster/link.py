@@ -4,11 +4,11 @@ import asyncio
 import logging
 import secrets
 import warnings
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, TypeVar
 
 import distributed
 
@@ -22,6 +22,7 @@ SECONDS_TO_CONNECT = 5.0
 SECONDS_OF_SILENCE = 20
 SECONDS_BETWEEN_COUNTS = 1
 _PACKS_AT_ONCE = 4
+T = TypeVar("T")
 
 # Dask writes to stderr, which is the app's screen. We tell of each problem ourselves.
 for _name in ("distributed", "distributed.client", "tornado.application"):
@@ -74,6 +75,10 @@ class Link:
 
     async def open(self) -> None:
         """Raises `SwarmError` unless there is a worker to take orders."""
+        await _apart(self._open())
+        self._watching = asyncio.create_task(self._watch())
+
+    async def _open(self) -> None:
         make_client: Any = distributed.Client
         security = _security_for(self.address)
         try:
@@ -102,7 +107,6 @@ class Link:
                 f"No Dask scheduler answers at {self.address} ({cause_of(error)}). Start one with "
                 "`dask scheduler`, or check the address and the certificates."
             ) from None
-        self._watching = asyncio.create_task(self._watch())
 
     async def close(self) -> None:
         self.trouble = self.trouble or "The connection to the cluster was closed."
@@ -110,7 +114,7 @@ class Link:
             self._watching.cancel()
         if self.client is not None:
             with suppress(Exception):
-                await self.client.close(timeout=SECONDS_BETWEEN_COUNTS)
+                await _apart(self.client.close(timeout=SECONDS_BETWEEN_COUNTS))
 
     # Who is there
 
@@ -175,7 +179,8 @@ class Link:
         self._unfit[own.address] = f"The cluster's worker {own.name} {problem}"
 
     async def call(self, address: str, function: Callable[..., object], *given: object) -> Any:
-        return (await self.client.run(function, *given, workers=[address]))[address]
+        answers = await _apart(self.client.run(function, *given, workers=[address]))
+        return answers[address]
 
     # Reports
 
@@ -183,6 +188,15 @@ class Link:
         _, report = event
         if listener := self.listeners.get(report["key"]):
             listener(report)
+
+
+async def _apart(call: Awaitable[T]) -> T:
+    """Await it in a task of its own, because Dask may swallow the cancelling that is our stop."""
+    task = asyncio.ensure_future(call)
+    try:
+        return await asyncio.shield(task)
+    finally:
+        task.cancel()
 
 
 def _security_for(address: str) -> Any:

@@ -264,7 +264,7 @@ class ClusterRunner:
 
         text = f"{trouble} Checks are paused, for up to {short_duration(PAUSE_SECONDS)}."
         self._log.emit(ev.Noticed(text, "warning"))
-        self._log.emit(ev.Progressed("Checks are paused until the cluster is back", None))
+        self._log.emit(ev.Progressed("Waiting for the cluster to come back", None))
         deadline = monotonic() + PAUSE_SECONDS
         try:
             while True:

@@ -294,6 +294,19 @@ async def test_a_lost_scheduler_pauses_the_checks_until_it_is_back_or_the_run_is
     assert (await resuming).ok
 
 
+async def test_a_stop_is_not_lost_while_a_connection_closes(cluster):
+    from swarm_tui.cluster.link import Link
+
+    link = Link(cluster.address, {})
+    await link.open()
+    closing = asyncio.create_task(link.close())
+    while link.client._scheduler_identity:
+        await asyncio.sleep(0)
+    closing.cancel()
+    await asyncio.wait([closing])
+    assert closing.cancelled()
+
+
 NOT_EDITABLE = (
     "mkdir -p .venv/lib/python3/site-packages/shop-1.dist-info && cd $_ && "
     """echo '{"url": "file://'$OLDPWD'", "dir_info": {}}' > direct_url.json"""
