@@ -105,7 +105,7 @@ class Link:
         except Exception as error:
             raise Unreachable(
                 f"No Dask scheduler answers at {self.address} ({cause_of(error)}). Start one with "
-                "`dask scheduler`, or check the address and the certificates."
+                "`dask scheduler`, check the address and the certificates, or give --cluster off."
             ) from None
 
     async def close(self) -> None:
@@ -114,7 +114,8 @@ class Link:
             self._watching.cancel()
         if self.client is not None:
             with suppress(Exception):
-                await _apart(self.client.close(timeout=SECONDS_BETWEEN_COUNTS))
+                # A stop must neither be swallowed there, nor leave the client half closed.
+                await asyncio.shield(self.client.close(timeout=SECONDS_BETWEEN_COUNTS))
 
     # Who is there
 

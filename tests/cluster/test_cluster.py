@@ -304,6 +304,7 @@ async def test_a_stop_is_not_lost_while_a_connection_closes(cluster):
         await asyncio.sleep(0)
     closing.cancel()
     await asyncio.wait([closing])
+    await link.close()
     assert closing.cancelled()
 
 
