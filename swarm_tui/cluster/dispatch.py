@@ -82,7 +82,7 @@ class Dispatch:
     def _require_workers(self) -> None:
         link = self._link
         usable = [w for w in link.workers if self._allowed is None or w.address in self._allowed]
-        if link.trouble or not usable or link.client.status != "running":
+        if link.trouble or not usable:
             raise Dropped(link.trouble or "its workers are gone")
 
     async def _hear_report(self) -> None:

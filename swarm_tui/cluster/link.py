@@ -45,8 +45,8 @@ class Link:
     def __init__(self, address: str, unfit: dict[str, str]) -> None:
         """`unfit` says, by address, why a worker may get no order. This adds to it."""
         self.address = address
-        self.trouble = ""
-        """Why this link is of no more use, once it is not."""
+        self._trouble = ""
+        self._lost = f"The scheduler at {address} was lost."
         self._unfit = unfit
         self.client: Any = None
         self._workers: dict[str, Worker] = {}
@@ -57,6 +57,11 @@ class Link:
         """For the reports of each task, by its key."""
         self.packing = asyncio.Semaphore(_PACKS_AT_ONCE)
         self._watching: asyncio.Task[None] | None = None
+
+    @property
+    def trouble(self) -> str:
+        """Why this link is of no more use, once it is not."""
+        return self._trouble or ("" if self.client.status == "running" else self._lost)
 
     @property
     def workers(self) -> list[Worker]:
@@ -109,7 +114,7 @@ class Link:
             ) from None
 
     async def close(self) -> None:
-        self.trouble = self.trouble or "The connection to the cluster was closed."
+        self._trouble = self._trouble or "The connection to the cluster was closed."
         if self._watching:
             self._watching.cancel()
         if self.client is not None:
@@ -133,9 +138,9 @@ class Link:
                 await asyncio.sleep(SECONDS_BETWEEN_COUNTS)
                 await self._count_workers()
         except Unreachable as error:
-            self.trouble = str(error)
+            self._trouble = str(error)
         except Exception:
-            self.trouble = f"The scheduler at {self.address} was lost."
+            self._trouble = self._lost
 
     async def _count_workers(self) -> None:
         if self.client.status != "running":

@@ -267,6 +267,7 @@ async def test_a_lost_scheduler_pauses_the_checks_until_it_is_back_or_the_run_is
     server, workspace, cluster, on_cluster, resume, events, monkeypatch
 ):
     monkeypatch.setattr("swarm_tui.cluster.link.SECONDS_TO_CONNECT", 0.5)
+    monkeypatch.setattr("swarm_tui.cluster.runner.SECONDS_BETWEEN_CALLS", 0.3)
     broken_project(workspace, "key")
     server.plays(others=[[write("key"), call("check")], [write("key"), result()]])
     check = f"{CHECK} || exit 1; echo waiting; test -e key && {WAIT} || true"
