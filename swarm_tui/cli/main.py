@@ -4,13 +4,34 @@ import io
 import os
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
 from swarm_tui import __version__
-from swarm_tui.commands.swarm_flags import FLAGS
+from swarm_tui.cli.options import (
+    Allow,
+    Apply,
+    Attempts,
+    BaseUrl,
+    Branch,
+    BudgetTokens,
+    BudgetUsd,
+    Cluster,
+    Guided,
+    Json,
+    Keys,
+    Members,
+    Mode,
+    Model,
+    Paths,
+    SessionId,
+    Setup,
+    joined,
+    settings_in,
+    swarm_flag,
+)
 from swarm_tui.errors import SwarmError, UsageError
 from swarm_tui.files import APPLYING_FOLDER
 from swarm_tui.swarm.options import SwarmOptions
@@ -22,65 +43,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-Model = Annotated[str | None, Option(metavar="NAME", help="PROVIDER:NAME, or local.")]
-BaseUrl = Annotated[str | None, Option(metavar="URL", help="A Chat Completions server.")]
-Mode = Annotated[
-    str | None, Option("--mode", metavar="MODE", help="spec-draft, ask, auto or unsafe.")
-]
-Allow = Annotated[list[str] | None, Option(metavar="TOOLS", help="Tools that need no approval.")]
-Guided = Annotated[bool, Option("--guided", help="Guide a model that cannot call tools.")]
-BudgetTokens = Annotated[int | None, Option(metavar="N", help="Tokens that the run may use.")]
-BudgetUsd = Annotated[float | None, Option(metavar="N", help="Dollars that the run may spend.")]
-Apply = Annotated[bool, Option("--apply", help="Apply members' changes if the run succeeds.")]
-Branch = Annotated[str | None, Option(metavar="NAME", help=FLAGS["branch"].help)]
-Cluster = Annotated[str | None, Option(metavar="ADDRESS", help=FLAGS["cluster"].help)]
-Setup = Annotated[str | None, Option(metavar="CMD", help=FLAGS["setup"].help)]
-Members = Annotated[list[str] | None, Option("--member", metavar="ID", help="Only this member's.")]
-Keys = Annotated[list[str] | None, Option("--key", metavar="KEY", help="Only this key's.")]
-Attempts = Annotated[
-    list[str] | None,
-    Option("--attempt", metavar="ID", help="Only this attempt's, even if set aside."),
-]
-Paths = Annotated[
-    list[str] | None, Option("--path", metavar="PATH", help="Only this file, folder or glob.")
-]
-Json = Annotated[bool, Option("--json", help="Print one JSON event a line.")]
-SessionId = Annotated[
-    str, Argument(metavar="[ID]", help="The default is the last one here.", show_default=False)
-]
-
-
-def _flag(name: str) -> Any:
-    flag = FLAGS[name]
-    return Option(f"--{name}", metavar=flag.value or None, help=flag.help, show_default=False)
-
-
-def _settings(context: typer.Context) -> dict[str, Any]:
-    """The settings among a command's options, and among any given before the command's name."""
-    layers = (context.find_root().params, context.params)
-    given = {
-        k: v
-        for layer in layers
-        for k, v in layer.items()
-        if v is not False and v not in (None, (), [])
-    }
-    flags: dict[str, Any] = {
-        name: given[name]
-        for name in ("model", "base_url", "mode", "guided", "cluster", "setup")
-        if name in given
-    }
-    if "allow" in given:
-        flags["allow"] = ",".join(given["allow"])
-    if budget := {
-        unit: given[f"budget_{unit}"] for unit in ("usd", "tokens") if f"budget_{unit}" in given
-    }:
-        flags["budget"] = budget
-    return flags
-
-
-def _joined(values: list[str] | None) -> str:
-    return ",".join([*values, ""]) if values else ""
 
 
 def _finish_interrupted_apply() -> None:
@@ -131,7 +93,7 @@ def open_app(
         )
     from swarm_tui.tui.launch import launch
 
-    raise typer.Exit(launch(Path.cwd(), _settings(context), "" if continue_last else resume))
+    raise typer.Exit(launch(Path.cwd(), settings_in(context), "" if continue_last else resume))
 
 
 @app.command("fix", help="Mend the failing tests with no UI. The goal is an optional note.")
@@ -142,28 +104,28 @@ def swarm(
         list[str] | None,
         Argument(metavar="GOAL", help="What the swarm is to do.", show_default=False),
     ] = None,
-    members: Annotated[int, _flag("members")] = SwarmOptions.members,
-    agent: Annotated[list[str] | None, _flag("agent")] = None,
-    models: Annotated[list[str] | None, _flag("model")] = None,
-    claim: Annotated[list[str] | None, _flag("claim")] = None,
-    hold: Annotated[int | None, _flag("hold")] = None,
-    deal: Annotated[bool, _flag("deal")] = False,
-    until: Annotated[str | None, _flag("until")] = None,
-    choices: Annotated[list[str] | None, _flag("choices")] = None,
-    rounds: Annotated[int, _flag("rounds")] = SwarmOptions.rounds,
-    concurrency: Annotated[int, _flag("concurrency")] = SwarmOptions.concurrency,
-    control: Annotated[bool, _flag("control")] = False,
-    check: Annotated[str | None, _flag("check")] = None,
-    gate: Annotated[str | None, _flag("gate")] = None,
-    tries: Annotated[int, _flag("tries")] = SwarmOptions.tries,
-    escalate: Annotated[str | None, _flag("escalate")] = None,
-    tests: Annotated[str | None, _flag("tests")] = None,
-    protect: Annotated[list[str] | None, _flag("protect")] = None,
-    best_of: Annotated[int, _flag("best-of")] = SwarmOptions.best_of,
-    pick: Annotated[str | None, _flag("pick")] = None,
-    findings: Annotated[bool, _flag("findings")] = False,
-    verify: Annotated[bool, _flag("verify")] = False,
-    source: Annotated[str | None, _flag("from")] = None,
+    members: Annotated[int, swarm_flag("members")] = SwarmOptions.members,
+    agent: Annotated[list[str] | None, swarm_flag("agent")] = None,
+    models: Annotated[list[str] | None, swarm_flag("model")] = None,
+    claim: Annotated[list[str] | None, swarm_flag("claim")] = None,
+    hold: Annotated[int | None, swarm_flag("hold")] = None,
+    deal: Annotated[bool, swarm_flag("deal")] = False,
+    until: Annotated[str | None, swarm_flag("until")] = None,
+    choices: Annotated[list[str] | None, swarm_flag("choices")] = None,
+    rounds: Annotated[int, swarm_flag("rounds")] = SwarmOptions.rounds,
+    concurrency: Annotated[int, swarm_flag("concurrency")] = SwarmOptions.concurrency,
+    control: Annotated[bool, swarm_flag("control")] = False,
+    check: Annotated[str | None, swarm_flag("check")] = None,
+    gate: Annotated[str | None, swarm_flag("gate")] = None,
+    tries: Annotated[int, swarm_flag("tries")] = SwarmOptions.tries,
+    escalate: Annotated[str | None, swarm_flag("escalate")] = None,
+    tests: Annotated[str | None, swarm_flag("tests")] = None,
+    protect: Annotated[list[str] | None, swarm_flag("protect")] = None,
+    best_of: Annotated[int, swarm_flag("best-of")] = SwarmOptions.best_of,
+    pick: Annotated[str | None, swarm_flag("pick")] = None,
+    findings: Annotated[bool, swarm_flag("findings")] = False,
+    verify: Annotated[bool, swarm_flag("verify")] = False,
+    source: Annotated[str | None, swarm_flag("from")] = None,
     base_url: BaseUrl = None,
     mode: Mode = None,
     allow: Allow = None,
@@ -186,13 +148,17 @@ def swarm(
         )
     text, keys = prompt_from(goal or (), claim or ()), claim_from(claim or ())
     options = SwarmOptions(
-        text, members, _joined(agent), _joined(models), keys, hold, deal, until,
-        _joined(choices), rounds, concurrency, control, check, gate, tries, escalate,
-        tests=tests, protect=_joined(protect), best_of=best_of, pick=pick, findings=findings,
+        text, members, joined(agent), joined(models), keys, hold, deal, until,
+        joined(choices), rounds, concurrency, control, check, gate, tries, escalate,
+        tests=tests, protect=joined(protect), best_of=best_of, pick=pick, findings=findings,
         verify=verify, source=source, is_fix=context.info_name == "fix",
     )  # fmt: skip
     run_headless(
-        lambda run: run.swarm(options), _settings(context), apply=apply, branch=branch, as_json=json
+        lambda run: run.swarm(options),
+        settings_in(context),
+        apply=apply,
+        branch=branch,
+        as_json=json,
     )
 
 
@@ -222,7 +188,7 @@ def run(
 
     text = prompt_from(prompt)
     run_headless(
-        lambda run: run.prompt(text), _settings(context), apply=apply, branch=branch, as_json=json
+        lambda run: run.prompt(text), settings_in(context), apply=apply, branch=branch, as_json=json
     )
 
 
@@ -248,7 +214,7 @@ def resume(
 
     run_headless(
         lambda run: run.resume(session),
-        _settings(context),
+        settings_in(context),
         apply=apply,
         branch=branch,
         as_json=json,
@@ -272,7 +238,7 @@ def mcp(
     """Let another agent start and follow swarms, as an MCP server on stdio."""
     from swarm_tui.cli.headless import run_server
 
-    run_server(_settings(context), _joined(models))
+    run_server(settings_in(context), joined(models))
 
 
 def _names(*named: list[str] | None, paths: list[str] | None = None) -> list[str]:
@@ -356,7 +322,7 @@ def agents(
     """List the agent types, with their source and tools."""
     from swarm_tui.cli import stored
 
-    stored.list_agents(_settings(context), as_json=json)
+    stored.list_agents(settings_in(context), as_json=json)
 
 
 @app.command()
@@ -418,7 +384,7 @@ def doctor(
     """Check the model, the sandbox, git and the terminal."""
     from swarm_tui.cli.doctor import examine
 
-    raise typer.Exit(examine(Path.cwd(), _settings(context), is_live=live, as_json=json))
+    raise typer.Exit(examine(Path.cwd(), settings_in(context), is_live=live, as_json=json))
 
 
 def _fail(message: str, status: int) -> int:
