@@ -45,6 +45,9 @@ class Mounts:
         self._add_project()
         for cache, source in view.caches:
             self._add_cache(cache, source)
+        for file in view.home_files:
+            option = "--bind" if file.is_writable else "--ro-bind"
+            self._add(home_in(view) / file.place, option, file.source)
         covers = self._hide()
 
         words: list[str | Path] = [*BWRAP, "--as-pid-1", "--proc", "/proc", "--dev", "/dev"]
@@ -144,7 +147,7 @@ class Mounts:
 
     def _hide(self) -> list[Path]:
         """Cover each hidden path, and return the folders among them."""
-        folders = []
+        targets = {}
         for path in self.view.hidden:
             target = path
             lender = next((each for each in self.view.lent if each in path.parents), None)
@@ -152,12 +155,14 @@ class Mounts:
                 target = self._moved[lender] / path.relative_to(lender)
             elif lender in self._private:
                 continue  # A whole copy was made without it.
-            if path.is_dir():
-                folders.append(target)
-                self._mounts.append((target, ["--tmpfs"]))
-            else:
-                self._mounts.append((target, ["--ro-bind", os.devnull]))
-        return folders
+            targets[target] = path
+        copy = self.view.root.copy
+        for path in self.view.covered:
+            targets[copy.project / path.relative_to(copy.tree.resolve()) if copy else path] = path
+        for target, path in targets.items():
+            options: list[str | Path] = ["--tmpfs"] if path.is_dir() else ["--ro-bind", os.devnull]
+            self._mounts.append((target, options))
+        return [target for target, path in targets.items() if path.is_dir()]
 
 
 def _is_inside_shown(path: Path, view: View) -> bool:

@@ -2,7 +2,8 @@
 
 This file runs as a script, with the standard library alone. Its standard input is a socket, over
 which it is handed one more socket for each command. When that socket closes, as it does even if
-swarm-tui is killed, the command dies with its descendants.
+swarm-tui is killed, the command dies with its descendants. A second socket, if one comes along,
+is the command's standard input and output.
 """
 
 import ctypes
@@ -39,14 +40,16 @@ def serve() -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     control = socket.socket(fileno=0)
     control.sendall(READY)
-    while descriptors := socket.recv_fds(control, 1, 1)[1]:
-        with socket.socket(fileno=descriptors[0]) as line:
-            line.set_inheritable(False)
-            if os.fork() == 0:
-                try:
-                    _keep(line)
-                finally:
-                    os._exit(0)
+    while descriptors := socket.recv_fds(control, 1, 2)[1]:
+        for descriptor in descriptors:
+            os.set_inheritable(descriptor, False)
+        if os.fork() == 0:
+            try:
+                _keep(socket.socket(fileno=descriptors[0]), *descriptors[1:])
+            finally:
+                os._exit(0)
+        for descriptor in descriptors:
+            os.close(descriptor)
 
 
 def confine(max_threads: int) -> None:
@@ -65,7 +68,7 @@ def confine(max_threads: int) -> None:
         os.close(ruleset)
 
 
-def _keep(line: socket.socket) -> None:
+def _keep(line: socket.socket, stdio: int | None = None) -> None:
     """Run one command, and stay for as long as anything that it started is alive."""
     line.sendall(REQUEST)
     with line.makefile("rb") as incoming:
@@ -81,7 +84,7 @@ def _keep(line: socket.socket) -> None:
     output, sink = os.pipe()
     os.set_blocking(output, False)
     try:
-        leader = _spawn(argv, folder, env, sink)
+        leader = _spawn(argv, folder, env, sink, stdio)
     except OSError as error:
         _send(line, f"The command could not start: {error}\n".encode(errors="replace"))
         line.sendall(HEADER.pack(FINISHED, 126))
@@ -92,11 +95,11 @@ def _keep(line: socket.socket) -> None:
         _kill_all(leader)
 
 
-def _spawn(argv: list[str], folder: str, env: dict[str, str], sink: int) -> int:
+def _spawn(argv: list[str], folder: str, env: dict[str, str], sink: int, stdio: int | None) -> int:
     os.chdir(folder)
     streams = [
-        (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
-        (os.POSIX_SPAWN_DUP2, sink, 1),
+        (os.POSIX_SPAWN_DUP2, stdio or os.open(os.devnull, os.O_RDONLY), 0),
+        (os.POSIX_SPAWN_DUP2, stdio or sink, 1),
         (os.POSIX_SPAWN_DUP2, sink, 2),
     ]
     return os.posix_spawn(

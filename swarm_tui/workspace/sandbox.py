@@ -7,6 +7,7 @@ import sys
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cache
+from os.path import isfile
 from pathlib import Path
 from threading import Event, Lock
 
@@ -15,15 +16,16 @@ from swarm_tui.text import one_line
 from swarm_tui.workspace import keeper
 from swarm_tui.workspace.bubblewrap import BWRAP, KEEPER, Mounts, home_in
 from swarm_tui.workspace.caches import cache_variables
-from swarm_tui.workspace.git import IDENTITY
+from swarm_tui.workspace.git import IDENTITY, run_git
+from swarm_tui.workspace.guest import Guest
 from swarm_tui.workspace.hidden import Scanner
 from swarm_tui.workspace.root import Root
-from swarm_tui.workspace.scratch import Scratch
+from swarm_tui.workspace.scratch import Scratch, clear_way, delete
 from swarm_tui.workspace.seatbelt import seatbelt_profile
 from swarm_tui.workspace.toolchain import PYTHON
 from swarm_tui.workspace.unmounted import furnish_home, link_dependencies
 from swarm_tui.workspace.variables import allowed_variables, users_variables
-from swarm_tui.workspace.view import View, look
+from swarm_tui.workspace.view import View, for_guest, look
 
 _INTERPRETER = (PYTHON, "-I", "-S")
 _SPARE_THREADS = 8192
@@ -71,11 +73,23 @@ class Sandbox:
 
     def view(self, root: Root, *, has_network: bool) -> View:
         env = self._variables(root, has_network=has_network)
+        return self._look(root, env, [], has_network=has_network)
+
+    def guest_view(self, root: Root, guest: Guest) -> View:
+        """It also shows the program itself, wherever that is installed, and any script it is given."""
+        env = self._variables(root, has_network=True)
+        env["PATH"] = f"{env.get('PATH', os.defpath)}:{Path(guest.argv[0]).parent}"
+        named = [Path(word) for word in guest.argv if word.startswith("/") and isfile(word)]  # noqa: PTH113
+        return for_guest(self._look(root, env, named, has_network=True), guest)
+
+    def _look(
+        self, root: Root, env: dict[str, str], more: list[Path], *, has_network: bool
+    ) -> View:
         readable = [root.workspace / Path(each).expanduser() for each in self.settings.readable]
         # One at a time, so that members who start together share one walk of `node_modules`.
         with self._scanning:
             return look(
-                root, env, readable, self._scanner, self.skill_folders, has_network=has_network
+                root, env, readable + more, self._scanner, self.skill_folders, has_network=has_network
             )
 
     def unconfined(self, root: Root) -> Launch:
@@ -85,6 +99,9 @@ class Sandbox:
     def launch(self, view: View, scratch: Scratch, cancelled: Event, *, overlays: bool) -> Launch:
         root, mechanism = view.root, _mechanism()
         env = self._variables(root, has_network=view.has_network or mechanism == "none")
+        if view.is_for_guest and _is_tracked(_project_environment(root.workspace)):
+            # A guest runs `node` and `git` unasked, so a clone must not be able to supply those.
+            env["PATH"] = env["PATH"].partition(os.pathsep)[2]
         if root.copy:
             env |= IDENTITY
         if mechanism == "bubblewrap":
@@ -102,6 +119,10 @@ class Sandbox:
             return Launch(argv, env | {"TMPDIR": str(scratch.tmp)}, root.path)
         env |= _private_folders(view, scratch.home, scratch.tmp)
         env |= furnish_home(view, scratch, cancelled)
+        for file in view.home_files:
+            place = clear_way(scratch.home, Path(file.place))
+            delete(place)
+            place.symlink_to(file.source)
         wrapper = ["/usr/bin/sandbox-exec", "-p", seatbelt_profile(view, scratch)]
         return Launch([*wrapper, *argv], env, root.path)
 
@@ -119,6 +140,12 @@ def _private_folders(view: View, home: Path, tmp: Path) -> dict[str, str]:
         # Cargo builds at the top of its workspace, which is read-only from a subfolder.
         env["CARGO_TARGET_DIR"] = str(home / "target")
     return env | cache_variables(home, has_network=view.has_network)
+
+
+def _is_tracked(environment: Path | None) -> bool:
+    if environment is None:
+        return False
+    return bool(run_git(environment.parent, "ls-files", "--", environment.name).stdout)
 
 
 def _project_environment(workspace: Path) -> Path | None:

@@ -74,7 +74,9 @@ def seatbelt_profile(view: View, scratch: Scratch) -> str:
         _rule("allow file-read* file-read-data file-write*", writable),
         _rule("allow network-bind network-outbound", writable if copy else [scratch.folder]),
         _rule("deny file-write*", sorted(view.protected)),
-        _rule("deny file-read-data file-write*", hidden),
+        _rule("deny file-read-data file-write*", [*hidden, *view.covered]),
+        _rule("allow file-read* file-read-data", [file.source for file in view.home_files]),
+        _rule("allow file-write*", [file.source for file in view.home_files if file.is_writable]),
     ]
     if view.has_network:
         rules += [_NETWORK, _services(_NETWORK_SERVICES)]

@@ -122,7 +122,10 @@ class Shell:
     def has_processes(self) -> bool:
         return self.is_open and not all(job.has_ended for job in self._jobs)
 
-    async def spawn(self, argv: list[str], folder: str, env: dict[str, str]) -> Job:
+    async def spawn(
+        self, argv: list[str], folder: str, env: dict[str, str], stdio: socket.socket | None = None
+    ) -> Job:
+        """With `stdio`, that is its standard input and output, and the job has only its errors."""
         for ended in [job for job in self._jobs if job.has_ended]:
             self._jobs.remove(ended)
             ended.close()
@@ -136,7 +139,8 @@ class Shell:
         try:
             # macOS may drop a socket that is closed before it has been received.
             with theirs:
-                socket.send_fds(self._control, [keeper.REQUEST], [theirs.fileno()])
+                handed = [each.fileno() for each in (theirs, stdio) if each]
+                socket.send_fds(self._control, [keeper.REQUEST], handed)
                 async with asyncio.timeout(_HANDOVER_SECONDS):
                     await loop.sock_recv(line, 1)
             await loop.sock_sendall(line, message)

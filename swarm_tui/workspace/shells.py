@@ -3,14 +3,16 @@
 import asyncio
 import os
 import shutil
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+import socket
+from collections.abc import AsyncIterator, Callable, Hashable, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from itertools import count
 from time import monotonic
 from typing import Literal
 
 from swarm_tui.errors import Refusal
+from swarm_tui.text import one_line
 from swarm_tui.workspace.berth import Berth
 from swarm_tui.workspace.blocked import Obstacle, obstacles
 from swarm_tui.workspace.bounds import Bound, Bounds
@@ -18,6 +20,7 @@ from swarm_tui.workspace.capture import KEPT_CHARS as KEPT_CHARS
 from swarm_tui.workspace.capture import MAX_OUTPUT_BYTES as MAX_OUTPUT_BYTES
 from swarm_tui.workspace.capture import Capture
 from swarm_tui.workspace.cores import Cores, Ticket, usable_cores
+from swarm_tui.workspace.guest import Guest, RunningGuest
 from swarm_tui.workspace.root import Root
 from swarm_tui.workspace.sandbox import Sandbox, sandbox_problem
 from swarm_tui.workspace.scratch import Scratch, ScratchStore
@@ -25,6 +28,9 @@ from swarm_tui.workspace.shell import KILLED, Job, StartFailed
 from swarm_tui.workspace.watch import Watch
 
 Reach = Literal["sandbox", "network", "machine"]
+MAX_LINE_BYTES = 32_000_000
+"""The longest line that a guest may write."""
+_LAST_WORDS_CHARS = 400
 _REMOUNTED = (
     "Earlier background processes were ended, because the sandbox had to be set up again to "
     "change its network or to protect a new file. Start them again if you need them."
@@ -73,7 +79,7 @@ class Shells:
         self._bounds = Bounds(sandbox.settings)
         self._store = ScratchStore()
         self._opening: asyncio.Future[None] | None = None
-        self._berths: dict[tuple[str, bool, bool], Berth] = {}
+        self._berths: dict[tuple[str, Hashable], Berth] = {}
         self._numbers = count()
         self._watch = Watch(self._berths.values, self._cores, self._bounds)
         self._is_closed = False
@@ -102,6 +108,41 @@ class Shells:
             await self._refresh(owner)
         return ran
 
+    @asynccontextmanager
+    async def host(self, owner: str, root: Root, guest: Guest) -> AsyncIterator[RunningGuest]:
+        """Run a program with the network. Leaving kills it, and all that it has started."""
+        fresh = Berth(self._sandbox, Scratch(guest.scratch))
+        berth = self._berths.setdefault((owner, guest.scratch), fresh)
+        async with berth.lock, AsyncExitStack() as stack:
+            stack.push_async_callback(berth.stop)
+            await berth.take_bound()
+            view = await asyncio.to_thread(self._sandbox.guest_view, root, guest)
+            shell, launch = await berth.ready(root, view)
+            self._check_open()
+            ours, theirs = map(stack.enter_context, socket.socketpair())
+            env = {**launch.env, **guest.env}
+            # Some runtimes load `.env` and scripts from the folder in which they start.
+            job = await shell.spawn(list(guest.argv), env.get("HOME", "/"), env, theirs)
+            theirs.close()
+            reader, writer = await asyncio.open_connection(sock=ours, limit=MAX_LINE_BYTES)
+            stack.callback(writer.transport.abort)
+            self._watch.wake()
+            ended = asyncio.create_task(self._ending_of(job, berth))
+            stack.callback(job.close)
+            stack.push_async_callback(asyncio.wait, [ended])
+            stack.callback(ended.cancel)
+            yield RunningGuest(reader, writer, launch.folder, ended)
+
+    async def _ending_of(self, job: Job, berth: Berth) -> str:
+        errors = b""
+        while block := await job.read():
+            errors = (errors + block)[-_LAST_WORDS_CHARS:]
+        if berth.passed:
+            return f"passed a bound. {self._bounds.problem(berth.passed)}"
+        said = one_line(errors.decode(errors="replace"), _LAST_WORDS_CHARS)
+        status = KILLED if job.status is None else job.status
+        return f"exited with {status}." + (f" It said: {said.rstrip('.')}." if said else "")
+
     async def release(self, owner: str) -> None:
         """End whatever this owner left running, because its copy may go to somebody else."""
         await asyncio.gather(*(berth.stop() for berth in self._berths_of(owner)))
@@ -124,14 +165,14 @@ class Shells:
         await asyncio.to_thread(self._store.close)
 
     def _berth(self, owner: str, command: Command) -> Berth:
-        kind = (owner, command.is_one_off, command.reach == "machine")
+        kind = (owner, (command.is_one_off, command.reach == "machine"))
         if kind not in self._berths:
             scratch = Scratch(self._store.folder / str(next(self._numbers)))
             self._berths[kind] = Berth(self._sandbox, scratch)
         return self._berths[kind]
 
     def _berths_of(self, owner: str) -> list[Berth]:
-        return [berth for (name, *_), berth in self._berths.items() if name == owner]
+        return [berth for (name, _), berth in self._berths.items() if name == owner]
 
     def _check_open(self) -> None:
         if self._is_closed:

@@ -10,8 +10,10 @@ from pathlib import Path
 
 from platformdirs import user_config_path, user_state_path
 
+from swarm_tui.settings.programs import KNOWN, users_file
 from swarm_tui.workspace.caches import CACHES, Cache
 from swarm_tui.workspace.git import run_git
+from swarm_tui.workspace.guest import Guest, HomeFile
 from swarm_tui.workspace.hidden import Found, Scanner, bound_sockets, holds_packages
 from swarm_tui.workspace.root import Root
 from swarm_tui.workspace.toolchain import (
@@ -44,6 +46,10 @@ class View:
     """Paths that are read-only although their folder is not."""
     hidden: Mapping[Path, tuple[int, int]] = field(default_factory=dict, compare=False)
     """Each has a mark of the file there now, since replacing a file also removes its cover."""
+    is_for_guest: bool = False
+    home_files: tuple[HomeFile, ...] = ()
+    covered: tuple[Path, ...] = ()
+    """Paths in the root, as this machine has them, that a command must find empty."""
 
     @property
     def writable(self) -> Path:
@@ -121,6 +127,19 @@ def look(
     return replace(view, hidden=_marked(filter(view.shows, private)))
 
 
+def for_guest(view: View, guest: Guest) -> View:
+    """A guest that has no copy is a reader, so it cannot write to the user's workspace."""
+    root = view.root
+    places = (Path(realpath(root.path / name)) for name in guest.covers)
+    # A link could lead anywhere, so what it leads to is covered, and only inside the project.
+    top = root.copy.tree if root.copy else view.project
+    covered = tuple(place for place in places if place.exists() and top.resolve() in place.parents)
+    protected = view.protected if root.copy else view.protected | {view.writable}
+    return replace(
+        view, is_for_guest=True, home_files=guest.home_files, covered=covered, protected=protected
+    )
+
+
 def _crowded(secrets: Iterable[Path]) -> set[Path]:
     """Return the folders to hide whole, since bubblewrap cannot cover thousands of files."""
     counts = Counter(path.parent for path in secrets)
@@ -130,6 +149,7 @@ def _crowded(secrets: Iterable[Path]) -> set[Path]:
 def _private_on_this_machine() -> list[Path]:
     paths = [user_state_path("swarm-tui"), user_config_path("swarm-tui")]
     paths += map(Path, SYSTEM_SECRETS)
+    paths += [users_file(name) for each in KNOWN.values() for name in each.logins + each.files]
     paths += filter(Path.is_absolute, bound_sockets())
     return [Path(realpath(path)) for path in paths]
 
