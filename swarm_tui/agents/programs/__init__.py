@@ -1,0 +1,1 @@
+"""Members that are other agent programs, run over the Agent Client Protocol."""
