@@ -183,6 +183,12 @@ class Delivered(AgentEvent, frozen=True):
     """The queued texts entered the conversation."""
 
 
+class ProgramSessionOpened(AgentEvent, frozen=True):
+    """An agent program holds the conversation under this id, until the context is cut."""
+
+    session: str
+
+
 class TurnStarted(AgentEvent, frozen=True):
     """The agent began to work."""
 

@@ -141,6 +141,12 @@ class Budget:
             self._reserved.remove(reservation)
             self._room_changed.set()
 
+    def has_room(self, cost: Cost) -> bool:
+        """For an agent program, which sends its requests without asking."""
+        left = self._spending.left
+        fits = cost.usd <= left.usd and cost.tokens <= left.tokens
+        return fits and not self._spending.is_stopped
+
     def reconsider(self) -> None:
         """Call this when the user has set a new budget, so that whoever waits tries again."""
         self._room_changed.set()

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from swarm_tui import events as ev
 from swarm_tui.agents.compaction import NoSummary, compact, conversation_chars, is_nearly_full
 from swarm_tui.agents.progress import WARNING_CALLS, Progress
-from swarm_tui.agents.seam import Outcome, Port, TurnSpec
+from swarm_tui.agents.seam import Handover, Outcome, Port, TurnSpec
 from swarm_tui.errors import SwarmError
 from swarm_tui.messages import AssistantMessage
 from swarm_tui.models.pool import ModelPool
 from swarm_tui.models.protocol import Model, ModelError, Reply, Request, ToolSpec
+from swarm_tui.settings.programs import is_program
 from swarm_tui.settings.schema import Limits
 from swarm_tui.text import CHARS_PER_TOKEN, counted
 
@@ -72,6 +73,8 @@ class _Turn:
                 return Outcome("capped", reason)
 
     async def model(self) -> Model:
+        if is_program(self._role.model() or self._agent.model):
+            raise Handover
         try:
             return await self._models.get(self._role.model() or self._agent.model)
         except SwarmError as error:

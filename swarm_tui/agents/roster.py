@@ -17,6 +17,7 @@ from swarm_tui.settings import Settings
 from swarm_tui.settings.agent_file import BUILT_IN, AgentFile, Folder, names_in, read_agent_folders
 from swarm_tui.settings.agent_file import slug as slug
 from swarm_tui.settings.load import user_folder
+from swarm_tui.settings.programs import all_programs, as_agent_type, installed
 from swarm_tui.settings.trust import untrusted_files
 from swarm_tui.text import one_line, some_of
 from swarm_tui.tools.mcp import BARRED, is_named_by, server_named_by
@@ -61,6 +62,8 @@ class Roster:
         self._held_back = {found.file.source for found in untrusted if found.replaces}
         self._without_model = {found.file.source for found in untrusted if found.picks_model}
         self._load(folders.built_in, READING_TOOLS)
+        for program in installed(settings):
+            self.register(as_agent_type(program, self.get("worker")), "installed")
         self._load(folders.users_foreign, ALL_TOOLS)
         self._load(folders.foreign, ALL_TOOLS)
         self._load(folders.user, READING_TOOLS)
@@ -75,6 +78,8 @@ class Roster:
     def get(self, name: str) -> AgentType:
         if entry := self.entries.get(slug(name)):
             return entry.definition
+        if program := all_programs(self._settings).get(slug(name)):
+            return as_agent_type(program, self.get("worker"))
         hint = did_you_mean(name, self.entries)
         broken = "".join(f" {problem}" for problem in self.problems if f"/{name}.md" in problem)
         known = some_of(self.entries, 20)

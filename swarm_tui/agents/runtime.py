@@ -5,6 +5,7 @@ from pathlib import Path
 
 from swarm_tui import events as ev
 from swarm_tui.agents.budget import Budget
+from swarm_tui.agents.programs.host import ProgramHost
 from swarm_tui.agents.roster import Roster, can_load_skills
 from swarm_tui.agents.state import Agents
 from swarm_tui.agents.streaming import DeltaBatcher
@@ -13,6 +14,7 @@ from swarm_tui.errors import UsageError
 from swarm_tui.models.pool import ModelPool
 from swarm_tui.records import ORCHESTRATOR, AgentType
 from swarm_tui.settings import Settings
+from swarm_tui.settings.programs import is_program, program_of
 from swarm_tui.text import one_line
 from swarm_tui.tools.diff import DIFF
 from swarm_tui.tools.edit import EDIT, WRITE
@@ -41,6 +43,7 @@ class Runtime:
     shell: Tool
     mcp: McpServers
     deltas: DeltaBatcher
+    programs: ProgramHost
     web: Tool = field(default_factory=web_tool)
 
     def require_swarms(self) -> None:
@@ -50,9 +53,18 @@ class Runtime:
             )
 
     def model_for(self, definition: AgentType, asked: str | None = None) -> str:
+        if is_program(definition.model):
+            asked = None
         model = asked or definition.model or self.agents[ORCHESTRATOR].model
-        self.models.check(model)
+        self.check_model(model)
         return model
+
+    def check_model(self, model: str) -> None:
+        """For a member's model, which may be an agent program."""
+        if is_program(model):
+            program_of(model, self.settings)
+        else:
+            self.models.check(model)
 
     def create_member(self, definition: AgentType, model: str, team: str, label: str) -> str:
         if self.agents.definitions.get(definition.name) != definition:

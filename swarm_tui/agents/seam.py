@@ -39,6 +39,10 @@ class Outcome:
     fault: Fault | None = None
 
 
+class Handover(Exception):
+    """The next call is for a model that another runner must make, as after `--escalate`."""
+
+
 class TurnRunner(Protocol):
     async def run(self, spec: TurnSpec, port: Port) -> Outcome:
         """Work until the agent has answered. Cancelling stops it at once."""

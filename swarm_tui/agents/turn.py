@@ -6,6 +6,7 @@ from swarm_tui import events as ev
 from swarm_tui.agents.budget import BudgetSpent
 from swarm_tui.agents.environment import environment_note
 from swarm_tui.agents.loop import ModelLoop
+from swarm_tui.agents.programs.runner import WithPrograms
 from swarm_tui.agents.role import Role
 from swarm_tui.agents.runtime import Runtime
 from swarm_tui.agents.seam import Outcome, Port, TurnRunner, TurnSpec
@@ -18,7 +19,7 @@ from swarm_tui.models.protocol import ModelError
 async def run_turn(runtime: Runtime, agent: str, role: Role) -> Outcome:
     """Cancelling stops the turn at once, and leaves a conversation that can go on."""
     spec, port = _connect(runtime, agent, role)
-    runner: TurnRunner = ModelLoop(runtime.models, runtime.settings.limits)
+    runner: TurnRunner = WithPrograms(runtime, ModelLoop(runtime.models, runtime.settings.limits))
     runtime.log.emit(ev.TurnStarted(agent))
     answer_interrupted_calls(runtime.log, spec.agent)
     try:

@@ -22,6 +22,7 @@ from swarm_tui.models.local.fetch import stored_path
 from swarm_tui.models.names import LOCAL, Embedded, Remote, api_keys, locate
 from swarm_tui.settings import Settings
 from swarm_tui.settings.load import load_settings
+from swarm_tui.settings.programs import all_programs, find_command
 from swarm_tui.text import masked, one_line, secrets_among
 from swarm_tui.tools.mcp_checkup import mcp_findings
 from swarm_tui.workspace.listing import ripgrep_path
@@ -69,12 +70,21 @@ def _configuration(workspace: Path, flags: Mapping[str, Any]) -> Iterator[Findin
         yield "ok", "settings", f"The mode is {loaded.settings.mode}."
     yield from mcp_findings(loaded, workspace)
     yield _model(loaded.settings)
+    yield from _agent_programs(loaded.settings)
     roster = Roster(workspace, loaded.settings)
     yield from convention_lines(workspace, roster)
     for problem in roster.problems:
         yield "note", "agents", problem
     if not os.access(workspace, os.W_OK):
         yield "FAIL", "store", f"{workspace} is read-only, so no session can be stored. Use a copy."
+
+
+def _agent_programs(settings: Settings) -> Iterator[Finding]:
+    for program in all_programs(settings).values():
+        if path := find_command(program):
+            yield "ok", program.name, f"{program.title} is {path}. It was not started."
+        else:
+            yield "note", program.name, f"{program.title} is optional. {program.how_to_install}."
 
 
 def _model(settings: Settings) -> Finding:

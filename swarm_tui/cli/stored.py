@@ -18,6 +18,11 @@ from swarm_tui.errors import UsageError
 from swarm_tui.session.archive import export_session
 from swarm_tui.session.export import format_for, write_report
 from swarm_tui.settings.load import load_settings
+from swarm_tui.settings.program_trust import (
+    program_config_lines,
+    trust_program_config,
+    untrusted_program_config,
+)
 from swarm_tui.settings.trust import trust
 from swarm_tui.text import one_line, revealed
 
@@ -67,12 +72,15 @@ def trust_workspace(*, without_asking: bool) -> None:
     loaded = load_settings(Path.cwd())
     for problem in loaded.mcp_files.problems:
         print(one_line(problem, 1000), file=sys.stderr)
-    if not loaded.untrusted:
+    for_programs = untrusted_program_config(Path.cwd())
+    if not (loaded.untrusted or for_programs):
         print("This workspace's config asks for nothing that needs trust.")
         return
-    print("This workspace's config asks for:", *map(revealed, loaded.untrusted_lines()), sep="\n  ")
+    lines = [*loaded.untrusted_lines(), *program_config_lines(for_programs)]
+    print("This workspace's config asks for:", *map(revealed, lines), sep="\n  ")
     if not (without_asking or sys.stdin.isatty()):
         raise UsageError("There is no terminal to ask in. Add --yes to trust these settings.")
     if without_asking or typer.confirm("Trust these settings?"):
         trust(Path.cwd(), loaded.untrusted)
+        trust_program_config(Path.cwd(), for_programs)
         print("Trusted, until they change.")

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections.abc import Sequence
 
 from swarm_tui.commands.context import Context
 from swarm_tui.commands.listings import Listing, sessions_listing
@@ -10,6 +11,12 @@ from swarm_tui.models.discovery import find_models
 from swarm_tui.session.archive import find_session
 from swarm_tui.settings import MODES
 from swarm_tui.settings.load import save_user_setting
+from swarm_tui.settings.program_trust import (
+    program_config_lines,
+    trust_program_config,
+    untrusted_program_config,
+)
+from swarm_tui.settings.programs import about_programs
 from swarm_tui.settings.trust import trust as trust_workspace
 
 MODE_MEANINGS = {
@@ -22,9 +29,10 @@ THEMES = ("dark", "light")
 _AMOUNT = re.compile(r"(\$)?\s*(\d{1,12}(?:\.\d+)?)\s*([km])?\s*(usd|dollars?|\$|tokens?)?\s*")
 
 
-async def ensure_model(context: Context) -> None:
-    if not context.session.has_model:
-        await model(context, "")
+async def ensure_model(context: Context, agent_types: Sequence[str] = ()) -> None:
+    if context.session.has_model or not context.session.needs_model(agent_types):
+        return
+    await model(context, "")
     if not context.session.has_model:
         raise UsageError("Choose a model first, with /model.")
 
@@ -34,7 +42,8 @@ async def model(context: Context, argument: str) -> None:
     if not name:
         offers = await asyncio.to_thread(find_models, session.settings)
         now = f"Now: {session.state.orchestrator.model}. " if session.has_model else ""
-        detail = f"{now}For any other, type /model PROVIDER:NAME."
+        programs = about_programs(session.settings)
+        detail = f"{now}For any other, type /model PROVIDER:NAME.\n{programs}".strip()
         name = (
             await context.view.choose("Choose a model", [(o.model, o.why) for o in offers], detail)
             or ""
@@ -104,13 +113,15 @@ async def theme(context: Context, argument: str) -> None:
 
 async def trust(context: Context, argument: str) -> None:
     session = context.session
-    if not session.config.untrusted:
+    for_programs = await asyncio.to_thread(untrusted_program_config, session.workspace)
+    if not (session.config.untrusted or for_programs):
         return context.view.say("This workspace's config asks for nothing that needs trust.")
     _require_rest(context)
     options = [("no", "go on without these settings"), ("trust", "use them, until they change")]
-    detail = "\n".join(session.config.untrusted_lines())
+    detail = "\n".join([*session.config.untrusted_lines(), *program_config_lines(for_programs)])
     if await context.view.choose("Trust this workspace's config?", options, detail) == "trust":
         trust_workspace(session.workspace, session.config.untrusted)
+        trust_program_config(session.workspace, for_programs)
         await context.view.switch_session(session.id if session.is_stored else None)
     return None
 

@@ -25,7 +25,7 @@ async def fix(context: Context, line: str) -> None:
 
 async def _start_swarm(context: Context, options: SwarmOptions) -> None:
     if (options.goal or options.is_fix) and not options.model:
-        await ensure_model(context)
+        await ensure_model(context, items_of(options.agent))
     await context.session.start_swarm(options)
     context.view.close_page()
 
@@ -57,7 +57,7 @@ async def step(context: Context, line: str) -> None:
     agents, task = first_word(line)
     if not (task and items_of(agents)):
         raise UsageError("Name an agent type and a task: /step [--from STEP] AGENT TASK")
-    await ensure_model(context)
+    await ensure_model(context, items_of(agents))
     context.session.start_steps(items_of(agents), task, source)
     context.view.close_page()
 

@@ -7,6 +7,7 @@ from typing import Literal
 
 from swarm_tui import events as ev
 from swarm_tui.agents.budget import Budget
+from swarm_tui.agents.programs.host import ProgramHost
 from swarm_tui.agents.runtime import Runtime
 from swarm_tui.agents.streaming import DeltaBatcher
 from swarm_tui.conventions.skills import folders_for_sandbox, skill_tools
@@ -19,6 +20,7 @@ from swarm_tui.session.opening import Loadout, remember_flags
 from swarm_tui.session.ordered_swarms import OrderedSwarms
 from swarm_tui.session.steps import Steps
 from swarm_tui.session.swarms import Swarms
+from swarm_tui.settings.programs import program_keys
 from swarm_tui.teams.clock import Clock
 from swarm_tui.teams.inbox_files import InboxFiles
 from swarm_tui.teams.schedules import Schedules
@@ -45,7 +47,7 @@ class Engine:
         state, settings = loadout.state, loadout.loaded.settings
         self.loadout = loadout
         self.state = state
-        self.log = EventLog(state, loadout.journal, api_keys(settings))
+        self.log = EventLog(state, loadout.journal, api_keys(settings) | program_keys(settings))
         self.scheduler = Scheduler(self.log, lambda: state.halted)
         skill_folders = folders_for_sandbox(loadout.conventions.skills)
         self.shells = Shells(Sandbox(settings.sandbox, self.log.secrets, skill_folders))
@@ -105,6 +107,9 @@ class Engine:
                 lambda t: log.emit(ev.Noticed(t, "warning")),
             ),
             deltas=DeltaBatcher(),
+            programs=ProgramHost(
+                log, approvals, self.shells, store.store_of(loadout.journal.session)
+            ),
         )
 
     def begin_run(self, kind: Literal["chat", "swarm", "step"]) -> None:
@@ -148,7 +153,8 @@ class Engine:
         await self._inbox_files.written()
         await self.work.checks.placement.close()
         runtime = self.runtime
-        await asyncio.gather(runtime.models.close(), runtime.mcp.close(), self.shells.close())
+        parts = (runtime.models, runtime.mcp, runtime.programs, self.shells)
+        await asyncio.gather(*(part.close() for part in parts))
         self.log.flush()
         self.log.listeners.clear()
         if self.loadout.journal.is_open and not self.log.failure:

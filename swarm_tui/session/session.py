@@ -4,7 +4,7 @@ A command emits what has happened, and then has the scheduler start or stop what
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -27,6 +27,7 @@ from swarm_tui.session.saved_commands import command_in, start_command
 from swarm_tui.session.swarms import check_prompt, swarm_of_run
 from swarm_tui.session.user_command import run_user_command
 from swarm_tui.settings import Mode
+from swarm_tui.settings.programs import all_programs, is_program
 from swarm_tui.swarm.options import StopRule, SwarmOptions
 from swarm_tui.swarm.planning import Draft
 from swarm_tui.teams.clock import Clock
@@ -62,7 +63,7 @@ class Session:
             raise
 
     def __init__(self, loadout: Loadout, can_ask: bool, clock: Clock) -> None:
-        _check_allowed(loadout.loaded.settings.allow)
+        _check_allowed(loadout.loaded.settings.allow, all_programs(loadout.loaded.settings))
         self.id = loadout.journal.session
         self.workspace = loadout.workspace
         self.state = loadout.state
@@ -148,6 +149,11 @@ class Session:
     def answers(self) -> list[str]:
         """The orchestrator's, since the user last spoke."""
         return self._engine.chat.answers
+
+    def needs_model(self, agent_types: Sequence[str]) -> bool:
+        """Members that are agent programs bring their own."""
+        kinds = [self.roster.get(name) for name in agent_types]
+        return not (kinds and all(is_program(kind.model) for kind in kinds))
 
     def member(self, name: str) -> str:
         """The id of the member that the user means, by its id or its task's."""
@@ -375,7 +381,7 @@ class Session:
         engine, state = self._engine, self.state
         for agent in state.agents.by_id.values():
             if agent.ending != "done" and agent.history:
-                self._runtime.models.check(agent.model)
+                self._runtime.check_model(agent.model)
         engine.swarms.use_rule(until)
         if state.halted:
             engine.go()
@@ -400,8 +406,8 @@ class Session:
         await self._engine.close()
 
 
-def _check_allowed(tools: Sequence[str]) -> None:
-    known = (*ALL_TOOLS, "swarm_apply", "swarm_run")
+def _check_allowed(tools: Sequence[str], programs: Iterable[str]) -> None:
+    known = (*ALL_TOOLS, "swarm_apply", "swarm_run", *programs)
     for name in tools:
         if name.lower() not in known and not name.startswith("mcp__"):
             hint = did_you_mean(name, known) or f" It takes {', '.join(known)} and mcp__SERVER."

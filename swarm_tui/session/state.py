@@ -87,6 +87,8 @@ class SessionState:
     def _apply_agents(self, event: ev.AgentEvent) -> None:
         is_orchestrator = event.agent == ORCHESTRATOR
         match event:
+            case ev.CallStarted():
+                self.work.begin_call(event.agent)
             case ev.Spent():
                 self.work.spend(event.agent, event.usage)
                 swarm = self.swarm

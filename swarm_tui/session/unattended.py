@@ -4,6 +4,7 @@ import asyncio
 import dataclasses
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +45,8 @@ class Unattended:
     async def swarm(self, options: SwarmOptions) -> Result:
         first_model = dict(zip(["model"], items_of(options.model), strict=False))
         options = dataclasses.replace(options, branch=options.branch or self.branch)
-        return await self._run(lambda session: session.start_swarm(options), None, first_model)
+        start = partial(Session.start_swarm, options=options)
+        return await self._run(start, None, first_model, items_of(options.agent))
 
     async def prompt(self, text: str) -> Result:
         return await self._run(self._with_branch(lambda session: session.request(text)), None, {})
@@ -64,7 +66,9 @@ class Unattended:
 
         return start
 
-    async def _run(self, start: Start, resume: str | None, more: dict[str, str]) -> Result:
+    async def _run(
+        self, start: Start, resume: str | None, more: dict[str, str], agents: Sequence[str] = ()
+    ) -> Result:
         flags = {**self.flags, **more}
         session = await Session.open(self.workspace, flags, resume=resume, clock=self.clock)
         relay = _Relay(session, self.on_event)
@@ -72,10 +76,11 @@ class Unattended:
             for definition in self.agent_types:
                 session.register(definition)
             _warn_of_untrusted_settings(session)
-            if not session.has_model and (url := session.settings.base_url):
+            lacks_model = not session.has_model and session.needs_model(agents)
+            if lacks_model and (url := session.settings.base_url):
                 raise UsageError(f"Which model should {url} run? Give --model NAME.")
             await start(session)
-            if not session.has_model:
+            if lacks_model:
                 session.notice(f"No model is set, so this uses {LOCAL}: a small, guided model.")
             had_ended = resume is not None and not session.is_busy
             is_over = await self._until_over(session, relay)

@@ -26,7 +26,7 @@ BUILT_IN = "built in"
 _BUILT_IN_FOLDER = Path(__file__).parents[1] / "agents/builtin"
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$\n?(.*)", re.DOTALL | re.MULTILINE)
 _KEYS = (
-    "name|description|tools|disallowed[-_ ]?tools|model|lifetime|extends|colou?r"
+    "name|description|program|tools|disallowed[-_ ]?tools|model|lifetime|extends|colou?r"
     "|permission[-_ ]?mode|skills"
     "|permission|mode|disable|temperature|hooks|paths|license|metadata|allowed[-_ ]?tools"
     "|argument[-_ ]?hint|arguments|when[-_]to[-_]use|disable[-_ ]?model[-_ ]?invocation"
@@ -69,6 +69,8 @@ class AgentFile:
 
     @property
     def model(self) -> str:
+        if program := str(self.fields.get("program", "")).strip().lower():
+            return f"program:{program}"
         return str(self.fields.get("model", "")).strip()
 
 

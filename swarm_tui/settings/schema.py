@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SecretStr
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr
 from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
 from swarm_tui.settings.mcp_entry import McpServer as McpServer
@@ -18,6 +18,13 @@ def _lowered(value: object) -> object:
 
 def _names(value: object) -> object:
     return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+def _inside_home(given: str) -> str:
+    parts = given.removeprefix("~/").rstrip("/").split("/")
+    if {"", ".", ".."}.intersection(parts):
+        raise ValueError("give a path inside your home, such as .config/NAME")
+    return "/".join(parts)
 
 
 class Section(BaseModel):
@@ -47,6 +54,8 @@ class Limits(Section):
     """Members that the orchestrator may spawn in a session."""
     check_seconds: float = Field(default=600, gt=0, allow_inf_nan=False)
     """Seconds that a check or a gate may run before it counts as failed."""
+    program_silence_seconds: float = Field(default=900, gt=0, allow_inf_nan=False)
+    """Seconds that an agent program may show no sign of life before it counts as hung."""
 
 
 class Requests(Section):
@@ -77,6 +86,17 @@ class Sandbox(Section):
     """Megabytes that one agent may keep in its `/tmp`, home and dependency folders."""
     overlays: bool = True
     """Lend dependency folders and caches through overlays, where the system has them."""
+
+
+class ProgramEntry(Section):
+    command: str | None = None
+    """The program to start. It must speak the Agent Client Protocol on its standard streams."""
+    args: list[str] = Field(default_factory=list)
+    """More arguments for it."""
+    env: dict[str, str] = Field(default_factory=dict)
+    """More environment variables. `${NAME}` is taken from yours."""
+    files: list[Annotated[str, AfterValidator(_inside_home)]] = Field(default_factory=list)
+    """Paths from your home that it may read, such as its login."""
 
 
 class Settings(BaseSettings):
@@ -112,6 +132,8 @@ class Settings(BaseSettings):
     """Short names for models, such as the `sonnet` of an agent file."""
     mcp_servers: dict[str, McpServer] = Field(default_factory=dict)
     """MCP servers by name."""
+    programs: dict[str, ProgramEntry] = Field(default_factory=dict)
+    """Agent programs by name: more of them, or changes to the four that are known."""
     theme: Annotated[Literal["dark", "light"], BeforeValidator(_lowered)] = "dark"
     """`dark` or `light`."""
     bell: bool = True

@@ -16,6 +16,7 @@ _ALWAYS_RISKY = (
     "base_url",
     "api_key",
     "mcp_servers",
+    "programs",
     "allow",
     "sandbox",
     "model_aliases",

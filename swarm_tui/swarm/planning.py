@@ -13,7 +13,9 @@ from swarm_tui.agents.roster import BOARD, can_write
 from swarm_tui.agents.runtime import Runtime
 from swarm_tui.errors import UsageError
 from swarm_tui.messages import Image
-from swarm_tui.records import AgentType, Pick, PlannedKey, SwarmPlan, Terms
+from swarm_tui.models.names import LOCAL
+from swarm_tui.records import ORCHESTRATOR, AgentType, Pick, PlannedKey, SwarmPlan, Terms
+from swarm_tui.settings.programs import is_program, program_of
 from swarm_tui.swarm.keys import expand_keys
 from swarm_tui.swarm.options import (
     MAX_BEST_OF,
@@ -108,7 +110,24 @@ async def draft_swarm(runtime: Runtime, options: SwarmOptions) -> Draft:
                 f"{kind.name} has lifetime: task, so it would forget each round. "
                 "Use --rounds 1 or another agent type."
             )
+    _require_leave_for_programs(runtime, draft)
     return draft
+
+
+def _require_leave_for_programs(runtime: Runtime, draft: Draft) -> None:
+    models = [model for kind, model in draft.seats if can_write(kind)]
+    if models and draft.terms.escalate:
+        models.append(draft.terms.escalate)
+    programs = [program_of(model, runtime.settings) for model in models if is_program(model)]
+    runtime.programs.require_leave(programs)
+
+
+def reviewers_model(runtime: Runtime, plan: SwarmPlan) -> str:
+    """It is the session's model. With none set, a swarm of programs has its first one review."""
+    own = runtime.agents[ORCHESTRATOR].model
+    models = [runtime.agents[member].model for member in plan.members]
+    is_unset = own == LOCAL and not runtime.settings.model
+    return models[0] if is_unset and all(map(is_program, models)) else own
 
 
 def _divides_keys(draft: Draft) -> bool:
@@ -215,6 +234,9 @@ def _remarks(draft: Draft, plan: SwarmPlan) -> Iterator[str]:
     apart = {kind.name: None for kind, _ in draft.seats if not draft.has_board(kind)}
     if apart and not draft.options.control:
         yield f"{some_of(apart)} has no board among its tools, so its members run as a fan-out."
+    if unseated := items_of(draft.options.agent)[len(plan.members) :]:
+        wanted = len(items_of(draft.options.agent))
+        yield f"{some_of(unseated)} gets no member. --members {wanted} would give each type one."
     if draft.until and not plan.until:
         yield "With no board there is no vote, so --until has no effect."
     if plan.is_fix:

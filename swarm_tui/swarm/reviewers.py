@@ -7,7 +7,8 @@ from swarm_tui import events as ev
 from swarm_tui.agents.role import Role
 from swarm_tui.agents.turn import run_turn
 from swarm_tui.errors import Refusal
-from swarm_tui.records import ORCHESTRATOR, AgentType
+from swarm_tui.records import AgentType
+from swarm_tui.swarm.planning import reviewers_model
 from swarm_tui.swarm.state import SwarmState
 from swarm_tui.swarm.votes import reason_in, tidy, vote_line
 from swarm_tui.text import one_line
@@ -37,7 +38,7 @@ def create_reviewer(
 ) -> str:
     """Add a member to the swarm's team, on the session's model, with the question waiting for it."""
     runtime = work.runtime
-    member = runtime.create_member(kind, runtime.agents[ORCHESTRATOR].model, state.name, label)
+    member = runtime.create_member(kind, reviewers_model(runtime, state.plan), state.name, label)
     runtime.log.emit(ev.Told(member, question, "task"))
     return member
 

@@ -60,7 +60,7 @@ def terms_for(runtime: Runtime, options: SwarmOptions, *, writes: bool, has_keys
             f"The check is just `{check}`, and the rest is in the goal. Put it in quotes."
         )
     if options.escalate is not None:
-        runtime.models.check(options.escalate)
+        runtime.check_model(options.escalate)
     tries = max(options.tries, options.best_of)
     return Terms(
         check, gate, tries, options.escalate, tests, _protected(runtime.workspace, options)

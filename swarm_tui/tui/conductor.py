@@ -96,7 +96,7 @@ class Conductor:
         session, chat = view.session, view.stage.chat_feed
         if is_new:
             model = session.state.orchestrator.model if session.has_model else None
-            chat.greet(welcome(model, controls.examples))
+            chat.greet(welcome(model, controls.examples, session.settings))
         if names := session.config.untrusted_names:
             text = f"This workspace is not trusted, so its config does not set {names}. /trust shows them."
             chat.add(plain(text, "warning", "! "), reveal=False)

@@ -24,6 +24,8 @@ class RunningCheck:
 class WorkState:
     items: dict[str, Item] = field(default_factory=dict)
     attempts: dict[str, Attempt] = field(default_factory=dict)
+    calling: dict[str, Attempt | None] = field(default_factory=dict)
+    """For each member, the attempt that was open when its latest request began."""
     latest: dict[str, Attempt] = field(default_factory=dict)
     """Each member's last attempt."""
     open: dict[str, dict[str, Attempt]] = field(default_factory=dict)
@@ -92,9 +94,13 @@ class WorkState:
         earlier = attempt.predecessor
         return earlier if earlier and (earlier.copy or self.is_set_aside(earlier)) else None
 
+    def begin_call(self, member: str) -> None:
+        self.calling[member] = next(iter(self.open_of(member)), None)
+
     def spend(self, member: str, usage: Usage) -> None:
-        if own := self.open.get(member):
-            next(iter(own.values())).usage += usage
+        """An agent program says what it has spent only after its attempt has ended."""
+        if attempt := self.calling.get(member) or next(iter(self.open_of(member)), None):
+            attempt.usage += usage
 
     def apply(self, event: ev.WorkEvent, agents: Agents) -> None:
         match event:

@@ -85,6 +85,9 @@ class Approvals:
                 title = "May members edit and run sandboxed commands in their own copies?"
                 self._may_writers_work = await self.ask(None, "writers", title, _WRITERS) != "no"
 
+    def never_asks_about(self, tool: str) -> bool:
+        return self.mode == "unsafe" or (self.mode != "spec-draft" and tool in self._allowed)
+
     def let_writers_work(self) -> None:
         """For a command that the user could not mean in any other way."""
         self._may_writers_work = True
@@ -106,7 +109,7 @@ class Approvals:
         if action.is_unconfined:
             return False
         is_in_own_copy = agent != ORCHESTRATOR and action.kind in ("edit", "command")
-        if is_in_own_copy and self._may_writers_work:
+        if is_in_own_copy and self._may_writers_work and not action.has_network:
             return True
         return not self._allowed.isdisjoint((action.tool.lower(), *action.also_called))
 

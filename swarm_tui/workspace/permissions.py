@@ -30,6 +30,8 @@ class Action:
     """Other names by which `--allow` grants it, in lower case, such as its MCP server's."""
     scope: str = ""
     """An answer covers later actions only if they have the same one, such as the same host."""
+    has_network: bool = False
+    """An agent program does it, so the answer to the one question about writers does not count."""
 
     @property
     def is_unconfined(self) -> bool:

@@ -89,7 +89,12 @@ class Sandbox:
         # One at a time, so that members who start together share one walk of `node_modules`.
         with self._scanning:
             return look(
-                root, env, readable + more, self._scanner, self.skill_folders, has_network=has_network
+                root,
+                env,
+                readable + more,
+                self._scanner,
+                self.skill_folders,
+                has_network=has_network,
             )
 
     def unconfined(self, root: Root) -> Launch:

@@ -8,6 +8,8 @@ from functools import partial
 from textual.strip import Strip
 
 from swarm_tui.models.names import LOCAL
+from swarm_tui.settings import Settings
+from swarm_tui.settings.programs import about_programs
 from swarm_tui.tui.actions import Prefill
 from swarm_tui.tui.drawing.blocks import BLANK, Block, Custom, Plain
 from swarm_tui.tui.drawing.look import Look
@@ -42,7 +44,7 @@ def _example(command: str, width: int, look: Look) -> list[Strip]:
     return hanging([("   ", style)], [("     ", style)], [(command, style)], width, look.style())
 
 
-def welcome(model: str | None, examples: Sequence[str]) -> list[Block]:
+def welcome(model: str | None, examples: Sequence[str], settings: Settings) -> list[Block]:
     about_model = f"The model is {model}. /model changes it."
     if model is None:
         about_model = "No model is set yet. /model offers what it finds here."
@@ -51,11 +53,13 @@ def welcome(model: str | None, examples: Sequence[str]) -> list[Block]:
             "The model is local: small, guided, and run on this machine. It shows how a swarm works, "
             "but its answers are weak. /model changes it."
         )
+    programs = about_programs(settings)
     first, second = (Custom(text, partial(_example, text)) for text in examples)
     return [
         BLANK,
         Plain("Teams of agents that you can watch, steer and stop.", "accent", emphasis="bold"),
         Plain(about_model, "muted"),
+        *([Plain(programs, "muted")] if programs else []),
         BLANK,
         Plain("Ask the orchestrator anything, or divide a job among a swarm:"),
         first,
