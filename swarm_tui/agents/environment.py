@@ -31,15 +31,22 @@ _APPROVAL_IN = {
 def environment_note(runtime: Runtime, agent: AgentState) -> str:
     """Describe the surroundings of an agent that uses our own file tools and shell."""
     lines = [
-        f"Today is {date.today():%A %Y-%m-%d}. The platform is {_platform()}.",
-        f"The workspace is {printable(str(runtime.workspace))}, and paths are relative to it. "
-        + _checkout(runtime.workspace),
-        _whose_files(agent),
+        *surroundings(runtime, agent),
         _commands(runtime, agent),
         _approvals(runtime, agent),
         _SEVERAL_CALLS,
     ]
     return "\n".join(filter(None, lines))
+
+
+def surroundings(runtime: Runtime, agent: AgentState) -> list[str]:
+    """Return the lines that are true whatever tools the agent uses."""
+    return [
+        f"Today is {date.today():%A %Y-%m-%d}. The platform is {_platform()}.",
+        f"The workspace is {printable(str(runtime.workspace))}, and paths are relative to it. "
+        + _checkout(runtime.workspace),
+        _whose_files(agent),
+    ]
 
 
 def _platform() -> str:

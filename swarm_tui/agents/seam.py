@@ -16,7 +16,13 @@ from swarm_tui.records import Ending
 class TurnSpec:
     agent: AgentState
     """Who it is, with its conversation so far."""
-    system: str
+    instructions: str
+    environment: str
+    """Where it works, as that is for our own file tools and shell."""
+
+    @property
+    def system(self) -> str:
+        return f"{self.instructions}\n\n{self.environment}".lstrip("\n")
 
 
 @dataclass(frozen=True)

@@ -48,11 +48,10 @@ async def compact_conversation(runtime: Runtime, agent: str, role: Role) -> None
 
 def _connect(runtime: Runtime, name: str, role: Role) -> tuple[TurnSpec, Port]:
     agent = runtime.agents[name]
-    environment = environment_note(runtime, agent)
-    parts = (agent.definition.prompt, role.system_note, runtime.instructions, environment)
-    system = "\n\n".join(filter(None, parts))
+    parts = (agent.definition.prompt, role.system_note, runtime.instructions)
+    spec = TurnSpec(agent, "\n\n".join(filter(None, parts)), environment_note(runtime, agent))
     meter = CallWatcher(name, runtime.log, runtime.deltas, runtime.budget.admit)
-    return TurnSpec(agent, system), Port(runtime.log, Toolbox(runtime, agent, role), role, meter)
+    return spec, Port(runtime.log, Toolbox(runtime, agent, role), role, meter)
 
 
 def _end(spec: TurnSpec, port: Port, outcome: Outcome) -> None:
