@@ -86,6 +86,9 @@ async def draft_swarm(runtime: Runtime, options: SwarmOptions) -> Draft:
         raise UsageError(f"--{'deal' if options.deal else 'hold'} needs keys. Add --claim.")
     options = _implied(options)
     types = [runtime.roster.get(name) for name in items_of(options.agent) or ["member"]]
+    if options.members == SwarmOptions.members and any(is_program(kind.model) for kind in types):
+        # Whoever names four programs means all four.
+        options = replace(options, members=max(options.members, len(types)))
     models: list[str | None] = [*items_of(options.model)] or [None]
     dealt = islice(zip(cycle(types), cycle(models)), options.members)
     seats = [(kind, runtime.model_for(kind, model)) for kind, model in dealt]
