@@ -44,7 +44,7 @@ class Program:
     free_mode: str | None = None
     """The mode to use in its place when the user has given it leave for everything."""
     advice: str = ""
-    """What its model is told about working here."""
+    """What its model is told about asking for approval."""
 
     package: str = ""
     oldest_version: str = ""
@@ -55,6 +55,8 @@ class Program:
     """Paths from the home, which it may write so that it can renew its tokens."""
     files: tuple[str, ...] = ()
     """Paths from the home, which it may only read, since they can name commands to run."""
+    guides: tuple[str, ...] = ()
+    """Like `files`, but instructions and skills, which hold no keys and are hidden from nobody."""
     variables: tuple[str, ...] = ()
     """The user's environment variables that are meant for it alone."""
 
@@ -104,7 +106,8 @@ _KNOWN = (
         oldest_version="0.117",
         sign_in="Run `claude` and sign in",
         logins=(".claude/.credentials.json",),
-        files=(".claude.json", *_under(".claude", "settings.json CLAUDE.md hooks rules skills")),
+        files=(".claude.json", ".claude/settings.json"),
+        guides=_under(".claude", "CLAUDE.md hooks rules skills"),
         variables=("CLAUDE_CODE_OAUTH_TOKEN",),
         project_config=(".claude/settings*.json", ".mcp.json"),
         untrusted_options={"claudeCode": {"options": _CLAUDE_UNTRUSTED}},
@@ -125,7 +128,8 @@ _KNOWN = (
         oldest_version="2.14",
         sign_in="Run `codex login`",
         logins=(".codex/auth.json",),
-        files=_under(".codex", "config.toml AGENTS.md rules"),
+        files=(".codex/config.toml",),
+        guides=_under(".codex", "AGENTS.md rules"),
         variables=("CODEX_API_KEY",),
         project_config=(".codex/*.toml", ".codex/*.json", ".codex/rules/*"),
         untrusted_covers=(".codex",),
@@ -148,8 +152,9 @@ _KNOWN = (
             # An entry in its login can name a server whose config it then obeys.
             ".local/share/opencode/auth.json",
             ".local/state/opencode/model.json",
-            *_under(".config/opencode", "opencode.json opencode.jsonc AGENTS.md skills"),
+            *_under(".config/opencode", "opencode.json opencode.jsonc"),
         ),
+        guides=_under(".config/opencode", "AGENTS.md skills"),
         variables=("OPENCODE_API_KEY",),
         project_config=("opencode.json*", ".opencode/*.json*", ".opencode/*/*.[jt]s"),
         untrusted_env={"OPENCODE_DISABLE_PROJECT_CONFIG": "1"},
@@ -168,9 +173,8 @@ _KNOWN = (
         oldest_version="0.72",
         sign_in="Run `gemini` and sign in",
         logins=(".gemini/oauth_creds.json",),
-        files=_under(
-            ".gemini", "settings.json google_accounts.json gemini-credentials.json .env GEMINI.md"
-        ),
+        files=_under(".gemini", "settings.json google_accounts.json gemini-credentials.json .env"),
+        guides=(".gemini/GEMINI.md",),
         variables=("GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION"),
         project_config=(".gemini/*.json", ".gemini/.env", ".gemini/policies/*"),
         untrusted_covers=(".gemini", ".env"),
@@ -191,8 +195,8 @@ def all_programs(settings: Settings) -> dict[str, Program]:
         name = slug(given) or "program"
         program = programs.get(name) or Program(name, given, given)
         if entry.command:
-            # Another command has version numbers of its own.
-            program = replace(program, command=entry.command, oldest_version="")
+            # Another command has a source and version numbers of its own.
+            program = replace(program, command=entry.command, package="", oldest_version="")
         env = {variable: os.path.expandvars(value) for variable, value in entry.env.items()}
         programs[name] = replace(
             program,

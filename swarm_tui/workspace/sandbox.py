@@ -54,6 +54,11 @@ def sandbox_problem() -> str | None:
     return f"{probe[0]} is blocked: {one_line(tried.stderr)}" if tried.returncode else None
 
 
+def has_mounts() -> bool:
+    """Say whether a copy appears at the workspace's own path."""
+    return _mechanism() == "bubblewrap"
+
+
 def _mechanism() -> str:
     if sandbox_problem():
         return "none"

@@ -131,6 +131,8 @@ class Shells:
             stack.callback(job.close)
             stack.push_async_callback(asyncio.wait, [ended])
             stack.callback(ended.cancel)
+            # This runs first, so that the kill waits for none of the tidying above.
+            stack.callback(shell.stop)
             yield RunningGuest(reader, writer, launch.folder, ended)
 
     async def _ending_of(self, job: Job, berth: Berth) -> str:

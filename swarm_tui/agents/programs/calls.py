@@ -103,7 +103,7 @@ class Call:
         listed = dig(self.raw_input, "todos")
         entries = listed if isinstance(listed, list) else []
         return tuple(
-            Todo(one_line(str(dig(entry, "content"))), dig(entry, "status"))
+            Todo(str(dig(entry, "content")), dig(entry, "status"))
             for entry in entries
             if dig(entry, "status") in ("pending", "in_progress", "completed")
         )

@@ -1,7 +1,7 @@
 """Following a program as it works: its updates become events, and its requests become approvals."""
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -23,10 +23,11 @@ from swarm_tui.records import Todo
 from swarm_tui.settings.programs import Program
 from swarm_tui.text import one_line
 from swarm_tui.tools.protocol import ToolOutput
+from swarm_tui.tools.todo import MAX_TODO_CHARS, MAX_TODOS
 from swarm_tui.workspace.copies import note_written
 from swarm_tui.workspace.root import Root
 
-_TOOLS_THAT_ALLOW = {"bash": {"bash"}, "edit": {"write", "edit"}}
+_TOOLS_THAT_ALLOW = {"bash": {"bash"}, "edit": {"write", "edit"}, "fetch": {"web_fetch"}}
 
 
 class Follower:
@@ -42,6 +43,8 @@ class Follower:
         self.questions = 0
         self.refusal = ""
         """The latest refusal, until the model has spoken again."""
+        self.has_refused = False
+        """A call was refused during this prompt, and the reason has to reach the model."""
         self.is_dismissed = False
         """The program has been told to end its turn, and nothing more that it does counts."""
         self.has_overstayed = False
@@ -62,6 +65,10 @@ class Follower:
     def is_in_call(self) -> bool:
         return any(not call.is_over for call in self._calls.values())
 
+    @property
+    def is_steered(self) -> bool:
+        return self._agent.is_steered
+
     def updated(self, update: BaseModel) -> None:
         match update:
             case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)):
@@ -75,8 +82,7 @@ class Follower:
             case schema.ToolCallStart() | schema.ToolCallProgress():
                 self._follow_call(update)
             case schema.AgentPlanUpdate(entries=entries):
-                todos = tuple(Todo(one_line(entry.content), entry.status) for entry in entries)
-                self._port.events.emit(ev.TodosSet(self._agent.id, todos))
+                self._show_plan([Todo(entry.content, entry.status) for entry in entries])
             case schema.UsageUpdate():
                 self.spending.updated(update)
 
@@ -94,7 +100,7 @@ class Follower:
             )
         except Refusal as refusal:
             # The protocol's answer has no room for a reason.
-            self.refusal = str(refusal)
+            self.refusal, self.has_refused = str(refusal), True
             self._runtime.tell(self._agent.id, self.refusal)
             known.status, known.text = "failed", self.refusal
             self._finish(known)
@@ -114,6 +120,11 @@ class Follower:
         if self._is_in_step or was_cut_short:
             self._is_in_step = False
             self.spending.count_step()
+
+    def _show_plan(self, plan: Sequence[Todo]) -> None:
+        todos = tuple(Todo(one_line(t.text, MAX_TODO_CHARS), t.status) for t in plan[:MAX_TODOS])
+        if todos != self._agent.todos:
+            self._port.events.emit(ev.TodosSet(self._agent.id, todos))
 
     def _spoke(self, text: str) -> None:
         self._is_in_step, self.refusal = True, ""
@@ -158,7 +169,7 @@ class Follower:
         output = ToolOutput(call.output, is_error=has_failed, made_progress=has_edited)
         self.progress.ran_tools([(ours, output)])
         if call.todos:
-            self._port.events.emit(ev.TodosSet(self._agent.id, call.todos))
+            self._show_plan(call.todos)
         for path in call.paths if has_edited else ():
             with suppress(Refusal, OSError):
                 note_written(self._root, self._root.resolve(path))

@@ -78,7 +78,7 @@ class ProgramHost:
     def _guest(self, member: str, program: Program, root: Root, *, is_trusted: bool) -> Guest:
         command = find_command(program)
         if command is None:
-            missing = f"{program.title} is not installed: there is no {program.command}."
+            missing = f"{program.title} is not installed: there is no command {program.command}."
             raise ModelError(f"{missing} {program.how_to_install}.", "fatal")
         covers = () if is_trusted else program.untrusted_covers
         self._require_sandbox(program, [name for name in covers if (root.path / name).exists()])
@@ -86,7 +86,7 @@ class ProgramHost:
         env |= {name: secrets.token_urlsafe() for name, value in env.items() if value == RANDOM}
         files = [
             HomeFile(users_file(place), place, is_writable=place in program.logins)
-            for place in (*program.logins, *program.files)
+            for place in (*program.logins, *program.files, *program.guides)
             if users_file(place).exists()
         ]
         scratch = make_private_folder(self._store / "programs" / slug(member) / program.name)

@@ -19,6 +19,7 @@ from swarm_tui.tools.protocol import ToolOutput
 PATIENCE_SECONDS = 45
 """Programs give up on a tool after as little as a minute, and a gate may take much longer."""
 END_TURN = "End your turn now: call no more tools, and reply with one word."
+_HAS_ITS_OWN = (*READING_TOOLS, *WRITING_TOOLS, "web_fetch", "todo")
 _LATER = f"If there is more to do, you will be asked again. {END_TURN}"
 _NOT_RUN = ToolOutput(f"This call was not run. {END_TURN}", is_error=True)
 _STILL_RUNNING = ToolOutput(
@@ -45,9 +46,9 @@ class ServedTools:
         self._has_moved_on = False
 
     async def begin(self) -> None:
-        """Start to serve a new process. It has its own tools for files and commands."""
+        """Start to serve a new process."""
         offered = await self._port.tools.offered()
-        self.specs = [spec for spec in offered if spec.name not in READING_TOOLS + WRITING_TOOLS]
+        self.specs = [spec for spec in offered if spec.name not in _HAS_ITS_OWN]
         self._has_moved_on = False
 
     @property
@@ -100,6 +101,9 @@ class ServedTools:
                 self._port.events.emit(ev.Told(self._member, late, "engine"))
             elif not follower.is_dismissed and await self._can_stay():
                 self._port.meter.sending()
+                if follower.is_steered:
+                    # Models are taught not to obey what a tool returns, so the user's words wait.
+                    return output
                 news = joined(follower.transcript.deliver()).text
                 return replace(output, text=f"{output.text}\n\n{news}".strip())
             follower.is_dismissed = True

@@ -12,6 +12,7 @@ from typing import Any
 from swarm_tui import events as ev
 from swarm_tui.agents.programs.follower import Follower
 from swarm_tui.agents.programs.link import Link
+from swarm_tui.agents.programs.prompt import first_words, works_unasked
 from swarm_tui.agents.programs.served import ServedTools
 from swarm_tui.agents.programs.spending import model_in
 from swarm_tui.agents.programs.tool_server import Offer
@@ -21,20 +22,19 @@ from swarm_tui.agents.programs.transcript import (
     since_last_reply,
     whole_conversation,
 )
-from swarm_tui.agents.roster import WRITING_TOOLS, can_write
+from swarm_tui.agents.roster import can_write
 from swarm_tui.agents.runtime import Runtime
 from swarm_tui.agents.seam import Handover, Outcome, Port, TurnSpec
 from swarm_tui.errors import UsageError
 from swarm_tui.messages import AssistantMessage, UserMessage, message_chars
 from swarm_tui.models.protocol import Forecast, ModelError
-from swarm_tui.settings.programs import SERVER, program_of
+from swarm_tui.settings.programs import program_of
 from swarm_tui.workspace.root import Root
 
 _LOOK_EVERY_SECONDS = 0.2
 _LEAVING_SECONDS = 30
 """How long a program may take to end its turn when it has been told to."""
 _CANCEL_SECONDS = 2
-_ABOUT_TOOLS = f"Tools such as board_post and check are those of the MCP server {SERVER}."
 _ASK_AGAIN = "That reply held no answer. Call a tool, or answer in words."
 Prompts = list[asyncio.Task[dict[str, Any]]]
 
@@ -48,10 +48,11 @@ class ProgramTurn:
         self._model = model
         try:
             self._program = program_of(model, runtime.settings)
-            runtime.programs.require_leave([self._program] * can_write(spec.agent.definition))
+            if can_write(spec.agent.definition):
+                runtime.programs.require_leave([self._program])
         except UsageError as error:
             raise ModelError(str(error), "fatal") from None
-        self._system = f"{spec.system}\n\n{_ABOUT_TOOLS} {self._program.advice}".strip()
+        self._spec = spec
         self._follower = Follower(runtime, spec.agent, port, self._program)
         self._transcript = self._follower.transcript
         self._spending = self._follower.spending
@@ -61,6 +62,8 @@ class ProgramTurn:
         self._root: Root | None = None
         self._unheard: list[UserMessage] = []
         """What is in the conversation, and has not reached the program."""
+        self._takes_news = True
+        """The running prompt has not yet turned any steering away."""
         self._answers: list[str] = []
 
     async def work(self) -> Outcome:
@@ -108,8 +111,7 @@ class ProgramTurn:
     @property
     def _mode(self) -> str | None:
         program = self._program
-        has_all_tools = set(WRITING_TOOLS).issubset(self._agent.definition.tools)
-        is_free = has_all_tools and self._runtime.approvals.never_asks_about(program.name)
+        is_free = works_unasked(self._runtime, self._agent, program)
         return program.free_mode if is_free and program.free_mode else program.asking_mode
 
     @property
@@ -148,7 +150,8 @@ class ProgramTurn:
             self._spending.begin_session(link.model, earlier_chars=size)
         else:
             self._port.events.emit(ev.ProgramSessionOpened(agent.id, link.session))
-            self._unheard = whole_conversation(self._system, agent.messages)
+            opening = first_words(runtime, self._spec, self._program)
+            self._unheard = whole_conversation(opening, agent.messages)
             self._spending.begin_session(link.model, earlier_chars=None)
         return link
 
@@ -166,7 +169,8 @@ class ProgramTurn:
         link = self._link = self._link or await self._start_process()
         await self._spending.learn_prices()
         message = joined([*self._unheard, *self._transcript.deliver()])
-        self._unheard, follower.refusal = [], ""
+        self._unheard = []
+        follower.refusal, follower.has_refused = "", False
         self._spending.read(message.text)
         self._port.meter.sending()
         prompts = [asyncio.create_task(link.prompt(message))]
@@ -203,8 +207,9 @@ class ProgramTurn:
     async def _watch(self, link: Link, prompts: Prompts) -> bool:
         """Pass on news while the program works. False means that it has to be interrupted."""
         follower, served = self._follower, self._served
-        patience = self._runtime.settings.limits.program_silence_seconds
-        leave_by, may_steer = None, True
+        limits = self._runtime.settings.limits
+        leave_by = None
+        self._takes_news = True
         prompts[0].add_done_callback(lambda _: follower.changed.set())
         while True:
             with suppress(TimeoutError):
@@ -219,21 +224,30 @@ class ProgramTurn:
                     return False
             elif follower.questions or served.is_busy:
                 link.forgive_silence()
-            elif link.silent_seconds > patience:
-                raise link.hung(patience)
-            elif not self._spending.can_go_on() or follower.progress.reason_to_stop():
+            elif link.silent_seconds > limits.program_silence_seconds:
+                raise link.hung(limits.program_silence_seconds)
+            elif not await self._may_go_on(link, prompts):
                 return False
-            elif may_steer:
-                await self._spending.learn_prices()
-                async with served.lock:
-                    if not follower.is_dismissed and not await self._can_stay():
-                        return False
-                if self._agent.is_steered:
-                    follower.progress.reached_milestone()
-                if link.can_steer or self._program.second_prompt_joins:
-                    may_steer = await self._pass_on_news(link, prompts)
-                elif self._agent.is_steered and not follower.is_in_call:
-                    return False
+
+    async def _may_go_on(self, link: Link, prompts: Prompts) -> bool:
+        """Hold a working program to the limits, and tell it what has arrived."""
+        follower = self._follower
+        await self._spending.learn_prices()
+        if not self._spending.can_go_on() or follower.progress.reason_to_stop():
+            return False
+        if not self._takes_news:
+            return True
+        async with self._served.lock:
+            if not follower.is_dismissed and not await self._can_stay():
+                return False
+        if self._agent.is_steered:
+            follower.progress.reached_milestone()
+        if link.can_steer or self._program.second_prompt_joins:
+            self._takes_news = await self._pass_on_news(link, prompts)
+            return True
+        # This one hears nothing during a turn, and only the user's words are worth a new one.
+        must_hear = self._agent.is_steered or (follower.has_refused and bool(self._agent.queued))
+        return follower.is_in_call or not must_hear
 
     async def _pass_on_news(self, link: Link, prompts: Prompts) -> bool:
         """Say whether the running turn can still take more."""
