@@ -62,10 +62,10 @@ class Roster:
         self._held_back = {found.file.source for found in untrusted if found.replaces}
         self._without_model = {found.file.source for found in untrusted if found.picks_model}
         self._load(folders.built_in, READING_TOOLS)
-        for program in installed(settings):
-            self.register(as_agent_type(program, self.get("worker")), "installed")
+        worker = self.get("worker")
         self._load(folders.users_foreign, ALL_TOOLS)
         self._load(folders.foreign, ALL_TOOLS)
+        self._add_programs(worker)
         self._load(folders.user, READING_TOOLS)
         self._load(folders.project, READING_TOOLS)
         if untrusted:
@@ -101,6 +101,14 @@ class Roster:
         kept = tuple(dict.fromkeys(name for names in tools.values() for name in names))
         definition = replace(definition, name=name, tools=kept, model=model)
         self.entries[name] = Entry(definition, source, tuple(notes))
+
+    def _add_programs(self, worker: AgentType) -> None:
+        """A subagent written for another program may well be called `codex`, and does not win."""
+        for program in installed(self._settings):
+            if replaced := self.entries.get(program.name):
+                why = f"the program {program.title} has its name"
+                self.unused.append(LeftOut(replaced.source, why, False))
+            self.register(as_agent_type(program, worker), BUILT_IN)
 
     def _our_names(self, given: str) -> list[str]:
         """Return the tools that a name stands for, among those that there are."""
