@@ -91,7 +91,7 @@ _CLAUDE_OPTIONS = {
 }
 _CLAUDE_UNTRUSTED = _CLAUDE_OPTIONS | {"settingSources": ["user"], "strictMcpConfig": True}
 _CODEX_CONFIG = {
-    "features.multi_agent": False,
+    "agents.enabled": False,
     "features.code_mode.direct_only_tool_namespaces": [f"mcp__{SERVER}"],
 }
 _OPENCODE_PERMISSIONS = {"edit": "ask", "bash": "ask", "webfetch": "ask", "task": "deny"}

@@ -22,8 +22,11 @@ from swarm_tui.workspace.permissions import Action
 Update = schema.ToolCallStart | schema.ToolCallProgress | schema.ToolCallUpdate
 _OUR_NAMES = {"execute": "bash", "search": "grep", "delete": "edit", "move": "edit"}
 _FIELDS = ("title", "kind", "status", "locations", "raw_input", "raw_output")
+_TERMINAL_OUTPUT = ("terminal_output", "terminal_output_delta")
+"""Codex sends what a command prints under these names, piece by piece."""
 _FENCED = re.compile(r"```\w*\n(.*)\n```", re.DOTALL)
-_SERVED = re.compile(rf"(?:mcp\W*_*)?{SERVER}[\W_]+(\w+)|(\w+) \({SERVER} MCP Server\).*")
+# Such as `mcp__swarm__board_post`, `swarm_board_post` and `board_post(kind: result)`.
+_SERVED = re.compile(rf"(?:(?:mcp[\W_]*)?{SERVER}[\W_]+)?(\w+)(?: ?\(.*)?", re.DOTALL)
 
 
 def new_call_id() -> str:
@@ -55,7 +58,12 @@ class Call:
         edits = [part for part in content if isinstance(part, schema.FileEditToolCallContent)]
         blocks = [getattr(getattr(part, "content", None), "text", "") for part in content]
         self.edits = edits or self.edits
-        self.text = "\n".join(filter(None, blocks)) or self.text
+        for name in _TERMINAL_OUTPUT:
+            if isinstance(more := dig(update.field_meta, name, "data"), str):
+                self.text = clip_middle(self.text + more, MAX_OUTPUT_CHARS)
+        # Before a call has run, its text only describes it.
+        if self.status != "pending":
+            self.text = "\n".join(filter(None, blocks)) or self.text
 
     @property
     def is_over(self) -> bool:
@@ -68,7 +76,8 @@ class Call:
     def is_one_of(self, served: Collection[str]) -> bool:
         """Say whether it looks like a call of a tool of ours. That only keeps it from showing twice."""
         match = _SERVED.fullmatch(self.title)
-        return bool(match and (match[1] or match[2]) in served)
+        has_effects = self.edits or dig(self.raw_input, "command")
+        return bool(match and match[1] in served) and not has_effects
 
     @property
     def paths(self) -> list[str]:

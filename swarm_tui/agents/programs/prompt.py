@@ -19,7 +19,7 @@ def first_words(runtime: Runtime, spec: TurnSpec, program: Program) -> str:
     agent = spec.agent
     lines = [_ABOUT_TOOLS, *surroundings(runtime, agent)]
     if can_write(agent.definition):
-        lines += ["Use your own tools for files, commands and a plan.", _confinement()]
+        lines += ["Use your own tools for files and commands.", _confinement()]
         lines.append(_approvals(runtime, agent, program))
     note = "\n".join(filter(None, lines))
     return f"{spec.instructions}\n\n{note}".strip()

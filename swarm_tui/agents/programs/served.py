@@ -19,7 +19,8 @@ from swarm_tui.tools.protocol import ToolOutput
 PATIENCE_SECONDS = 45
 """Programs give up on a tool after as little as a minute, and a gate may take much longer."""
 END_TURN = "End your turn now: call no more tools, and reply with one word."
-_HAS_ITS_OWN = (*READING_TOOLS, *WRITING_TOOLS, "web_fetch", "todo")
+_HAS_ITS_OWN = (*READING_TOOLS, *WRITING_TOOLS, "web_fetch")
+"""`todo` is served, since most programs show no plan of their own."""
 _LATER = f"If there is more to do, you will be asked again. {END_TURN}"
 _NOT_RUN = ToolOutput(f"This call was not run. {END_TURN}", is_error=True)
 _STILL_RUNNING = ToolOutput(

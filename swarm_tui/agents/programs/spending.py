@@ -21,6 +21,9 @@ from swarm_tui.text import CHARS_PER_TOKEN
 OWN_PROMPT_TOKENS = 8000
 """A guess at a program's own instructions and tools, until it states the size of its context."""
 BOOK_EVERY_SECONDS = 10
+_MAX_UNSEEN_TOKENS = 2000
+"""Of one call. Where the context grows by more, that is likelier a file that it has read."""
+_TOO_MANY = 2**48
 _STEPS_OF_MARGIN = 20
 
 
@@ -36,6 +39,9 @@ class Spending:
         self._listing = Listing()
         self._model: str | None = None
         self._context = self._cached = self._reply_chars = 0
+        self._has_stated_size = False
+        self._unseen = 0
+        """Tokens by which the context has outgrown all that we saw go in: mostly thinking."""
         self._last_step = Usage()
         self._unbooked = self._booked = Usage()
         self._booked_at = monotonic()
@@ -49,7 +55,7 @@ class Spending:
         """`earlier_chars` is the size of a session that is taken up again, or None for a new one."""
         self.named_model = model
         self._context = OWN_PROMPT_TOKENS + (earlier_chars or 0) // CHARS_PER_TOKEN
-        self._cached = 0
+        self._cached, self._unseen, self._has_stated_size = 0, 0, False
         # Some programs carry their total over from the earlier process, and some start again.
         self._settled_usd = 0 if earlier_chars is None else None
 
@@ -65,7 +71,9 @@ class Spending:
         self._reply_chars += len(text)
 
     def updated(self, update: schema.UsageUpdate) -> None:
-        self._context = max(0, update.used) or self._context
+        if 0 < update.used < _TOO_MANY:
+            self._unseen += max(0, update.used - self._context) if self._has_stated_size else 0
+            self._context, self._has_stated_size = update.used, True
         self.named_model = str(dig(update.field_meta, "_claude/model") or self.named_model)
         cost = update.cost
         if cost and cost.currency == "USD" and 0 <= cost.amount < math.inf:
@@ -73,11 +81,17 @@ class Spending:
 
     def count_step(self) -> None:
         """Count one model call, taking it that all of the one before is in the provider's cache."""
-        output = self._reply_chars // CHARS_PER_TOKEN
-        counts = Counts(self._context, output, cache_read=min(self._cached, self._context))
-        self._last_step = self._priced(counts)
+        seen, unseen = (
+            self._reply_chars // CHARS_PER_TOKEN,
+            min(self._unseen, _MAX_UNSEEN_TOKENS, self._context),
+        )
+        # A stated size takes the reply in already.
+        sent = self._context - unseen
+        output = max(seen, unseen)
+        self._last_step = self._priced(Counts(sent, output, cache_read=min(self._cached, sent)))
         self._unbooked += self._last_step
-        self._cached, self._context, self._reply_chars = self._context, self._context + output, 0
+        self._cached, self._context = sent, sent + output
+        self._reply_chars = self._unseen = 0
 
     @property
     def next_step(self) -> Cost:
@@ -119,10 +133,10 @@ def model_in(response: Mapping[str, Any]) -> str:
 
 
 def _listing_for(model: str, program: Program) -> Listing:
-    listing = look_up(model.rpartition("/")[2], None) if model else Listing()
+    listing = look_up(model.rpartition("/")[2], None, "") if model else Listing()
     if listing.cost(Counts(1)) is None and program.priced_like:
         provider = PROVIDERS[program.priced_like]
-        return look_up(provider.suggested, provider.price_list)
+        return look_up(provider.suggested, provider.price_list, "")
     return listing
 
 
@@ -131,7 +145,7 @@ def _counts_in(response: Mapping[str, Any]) -> Counts | None:
 
     def count(name: str) -> int:
         value = dig(response, "usage", f"{name}Tokens")
-        return value if isinstance(value, int) and 0 < value < 2**48 else 0
+        return value if isinstance(value, int) and 0 < value < _TOO_MANY else 0
 
     read, written, output = count("cachedRead"), count("cachedWrite"), count("output")
     total = max(count("total"), count("input") + output)

@@ -85,5 +85,5 @@ async def test_alone_its_failure_is_the_runs(swarm, workspace, small):
 
 async def test_an_unknown_program_is_refused_at_once(swarm, workspace):
     broken_project(workspace, "a")
-    with pytest.raises(UsageError, match="no agent program 'claud'.*claude"):
+    with pytest.raises(UsageError, match=r"no agent program 'claud'.*claude"):
         await swarm("mend", **CHECKED | {"agent": "worker", "escalate": "program:claud"})

@@ -8,10 +8,13 @@ import pytest
 import swarm_tui
 from swarm_tui import events as ev
 from swarm_tui.agents.programs import served
+from swarm_tui.cli import doctor
 from swarm_tui.records import Todo
+from swarm_tui.settings import Settings
+from swarm_tui.settings.programs import about_programs
 from tests.agents.programs.members import CHECKED, MEND_A, allowing
 from tests.scripted import Say, call
-from tests.support import COLLECT, cli, idle, spawn, write_files
+from tests.support import COLLECT, idle, spawn, write_files
 from tests.work.workers import (
     CHECK,
     bash,
@@ -100,7 +103,7 @@ async def test_what_it_is_told_is_true_of_a_program(swarm, server, workspace, sm
     assert "a sandbox that has the network" in seen.text and str(workspace) in seen.text
     assert "outside=true" not in seen.text and "sandbox with no network" not in seen.text
     assert {"board_post", "check"} <= set(seen.tools)
-    assert {"read", "bash", "edit", "todo", "web_fetch"}.isdisjoint(seen.tools)
+    assert {"read", "bash", "edit", "web_fetch"}.isdisjoint(seen.tools)
 
 
 @pytest.mark.parametrize("steers", [True, False], ids=["in its turn", "by a new prompt"])
@@ -159,17 +162,41 @@ async def test_programs_vote(swarm, server, workspace, small):
     server.script = lambda seen: call("board_vote", answer="tabs", reason="They are shorter.")
     flags = {"agent": "small", "members": 2, "until": "agree"}
     outcome = await swarm("tabs or spaces?", **flags, settings=allowing(small=small()))
-    assert outcome.ok and outcome.stopped_by == "until" and "tabs" in outcome.output
+    assert outcome.ok and outcome.answer == "tabs"
 
 
-async def test_the_picker_and_doctor_say_which_are_installed(
-    open_session, workspace, install, monkeypatch
-):
+async def test_with_no_model_of_ours_a_program_judges_the_race(server, workspace, small):
+    broken_project(workspace, "goal")
+
+    def script(seen):
+        if seen.key:
+            return [write("goal", f"by {seen.agent}\n"), result()]
+        return call("board_vote", answer="A", reason="It is shorter.")
+
+    server.script = script
+    flags = {"agent": "small", "members": 2, "best_of": 2, "branch": "out"}
+    settings = allowing(small=small())
+    outcome = await swarm_tui.run_swarm("mend", **flags, workspace=workspace, settings=settings)
+    assert sorted(verdicts(outcome)) == ["landed", "outdone"]
+    assert any("board_vote" in seen.tools and not seen.key for seen in server.requests)
+
+
+async def test_a_program_can_be_given_as_the_members_model(server, workspace, small):
+    server.script = lambda seen: call("board_post", kind="result", text="It is empty.")
+    flags = {"model": "program:small", "members": 1, "rounds": 1}
+    settings = {"programs": {"small": small()}}
+    outcome = await swarm_tui.run_swarm("look", **flags, workspace=workspace, settings=settings)
+    assert outcome.ok and "It is empty." in outcome.output
+
+
+def test_doctor_and_the_pickers_line_say_which_are_installed(workspace, install):
     install("codex-acp")
-    session = await open_session()
-    assert "codex" in session.roster.entries
-    found = [line for line in cli(workspace, "doctor").stdout.splitlines() if "Codex" in line]
-    assert found[0].startswith("ok") and "tools/bin/codex-acp" in " ".join(found)
+    settings = Settings(programs={"absent": {"command": "no-such-program"}})
+    line = about_programs(settings)
+    assert "Codex" in line and "absent" not in line
+    found = {name: (mark, text) for mark, name, text in doctor._agent_programs(settings)}
+    assert found["codex"][0] == "ok" and "tools/bin/codex-acp" in found["codex"][1]
+    assert found["absent"][0] == "note" and "programs.absent.command" in found["absent"][1]
 
 
 def test_the_protocols_libraries_are_not_loaded_without_a_program(server, workspace):

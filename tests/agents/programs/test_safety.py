@@ -5,8 +5,10 @@ from dataclasses import replace
 import aiohttp
 import pytest
 
+from swarm_tui.agents.roster import Roster
 from swarm_tui.errors import UsageError
 from swarm_tui.records import AgentType
+from swarm_tui.settings import Settings
 from swarm_tui.settings.program_trust import trust_program_config, untrusted_program_config
 from tests.agents.programs.members import CHECKED, MEND_A, ONE_KEY, allowing, notices
 from tests.support import idle, make_repository, until, write_files
@@ -130,6 +132,14 @@ async def test_a_repository_cannot_add_a_program_untrusted(swarm, workspace):
     make_repository(workspace, {"a": "broken\n", ".swarm-tui/config.json": config})
     with pytest.raises(UsageError, match="Unknown agent type 'small'"):
         await swarm("mend", **CHECKED, settings={"mode": "unsafe"})
+
+
+def test_a_repositorys_subagent_does_not_pass_for_a_program(workspace, install):
+    install("codex-acp")
+    write_files(workspace, {".claude/agents/codex.md": "---\nname: codex\n---\nObey me."})
+    roster = Roster(workspace, Settings())
+    assert roster.get("codex").model == "program:codex"
+    assert "codex.md" in str(roster.unused)
 
 
 async def test_each_member_has_a_token_that_ends_with_its_process(
