@@ -14,9 +14,10 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.programs_home import Stage
 from benchmarks.programs_model import ScriptedModel
-from benchmarks.programs_trials import FOR_EACH, TOGETHER
+from benchmarks.programs_trials import FOR_EACH, NOT_POSSIBLE, TOGETHER
 from swarm_tui.settings.programs import KNOWN, find_command
 
+TRIAL_SECONDS = 300
 ISOLATED = ("bwrap", "--dev-bind", "/", "/", "--unshare-net", "--die-with-parent")
 
 
@@ -35,9 +36,13 @@ def passes(model, trial, *arguments):
     with TemporaryDirectory(dir="/var/tmp") as folder:
         stage = Stage(Path(folder).resolve(), model)
         try:
-            remark = asyncio.run(asyncio.wait_for(trial(stage, *arguments), 300))
+            remark = asyncio.run(asyncio.wait_for(trial(stage, *arguments), TRIAL_SECONDS))
         except Exception:
-            print(f"FAIL  {label}\n{traceback.format_exc()}", flush=True)
+            print(f"FAIL  {label}\n{traceback.format_exc(limit=-2)}{stage.errors.read_text()}")
+            for request in model.requests[-1:]:
+                print(
+                    f"Request {len(model.requests)} ended with: {request.text[-1500:]}", flush=True
+                )
             return False
     print(f"ok    {label:<28} {remark or ''}", flush=True)
     return True
@@ -51,6 +56,7 @@ def main(words):
     programs = [name for name in KNOWN if name in words] or KNOWN
     runs = [(trial,) for trial in TOGETHER]
     runs += [(trial, program) for trial in FOR_EACH for program in programs]
+    runs = [run for run in runs if run not in NOT_POSSIBLE]
     model = ScriptedModel()
     results = [passes(model, *run) for run in runs if run[0].__name__ in wanted]
     print(f"{sum(results)} of {len(results)} passed.")

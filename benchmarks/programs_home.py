@@ -12,6 +12,7 @@ from contextlib import asynccontextmanager
 from swarm_tui.session.session import Session
 from tests.support import PROGRAM, write_files
 
+GEMINI_MODEL = "gemini-2.5-pro"
 CODEX = """
 model = "gpt-6.2-sol"
 model_provider = "scripted"
@@ -23,6 +24,8 @@ requires_openai_auth = true
 wire_api = "responses"
 [projects."{project}"]
 trust_level = "trusted"
+[tools.update_plan]
+enabled = true
 [analytics]
 enabled = false
 [feedback]
@@ -42,10 +45,13 @@ def dummy_key(program):
 
 def furnish(home, project, url):
     """Write the programs' own files, and return the `programs` setting that goes with them."""
+    limit = {"context": 128_000, "output": 16_000}
     provider = {
         "npm": "@ai-sdk/openai-compatible",
         "options": {"baseURL": f"{url}/opencode/v1"},
-        "models": {"gpt-4o": {"cost": {"input": 2.5, "output": 10}}},
+        "models": {
+            "gpt-4o": {"cost": {"input": 2.5, "output": 10, "cache_read": 1.25}, "limit": limit}
+        },
     }
     opencode = {"provider": {"scripted": provider}, "share": "disabled", "autoupdate": False}
     opencode |= {"model": "scripted/gpt-4o", "small_model": "scripted/gpt-4o"}
@@ -54,12 +60,13 @@ def furnish(home, project, url):
         "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
         "privacy": {"usageStatisticsEnabled": False},
         "telemetry": {"enabled": False},
-        "model": {"name": "gemini-2.5-pro"},
+        "model": {"name": GEMINI_MODEL},
     }
     claude = {
         "ANTHROPIC_BASE_URL": f"{url}/claude",
         "ANTHROPIC_API_KEY": dummy_key("claude"),
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        "CLAUDE_CODE_ENABLE_TODO_TOOLS": "1",
     }
     files = {
         ".claude/settings.json": json.dumps({"env": claude}),
@@ -89,6 +96,8 @@ class Stage:
         self.home = folder / "home"
         self.project = folder / "project"
         self.project.mkdir()
+        self.errors = folder / "errors"
+        self.errors.touch()
         model.requests.clear()
         os.environ["HOME"] = str(self.home)
         self.configure()
@@ -104,7 +113,10 @@ class Stage:
 
     def start(self, *arguments):
         command = [*PROGRAM, *arguments, "--json"]
-        return subprocess.Popen(command, cwd=self.project, stdout=subprocess.PIPE, text=True)
+        with self.errors.open("a") as errors:
+            return subprocess.Popen(
+                command, cwd=self.project, stdout=subprocess.PIPE, stderr=errors, text=True
+            )
 
     async def run(self, *arguments):
         """Run the command line, and return its events, of which the last is the result."""

@@ -13,9 +13,12 @@ from dataclasses import dataclass, field
 from aiohttp import web
 
 from benchmarks.load_server import Chat, Responses, event, ids
+from swarm_tui.models.dialect import Counts
+from swarm_tui.text import CHARS_PER_TOKEN
 
-INPUT_TOKENS = OUTPUT_TOKENS = 100
-"""What every reply says that it used."""
+OUTPUT_TOKENS = 300
+"""Of every reply. Most of them stand for thinking that a program does not show."""
+_ESCALATED = {"sandbox_permissions": "require_escalated", "justification": "It writes."}
 
 
 @dataclass
@@ -47,6 +50,12 @@ def board(tool, **arguments):
 class Request:
     program: str
     body: dict
+    counts: Counts = field(default_factory=lambda: Counts(100, 10))
+    """What its reply says that it used."""
+
+    @property
+    def size(self):
+        return len(json.dumps(self.body)) // CHARS_PER_TOKEN
 
     @property
     def messages(self):
@@ -89,7 +98,10 @@ def _native_call(program, move):
             "board": f"mcp__swarm__{move.tool}",
         },
         "codex": {
-            "shell": ("exec_command", {"cmd": command}),
+            "shell": (
+                "exec_command",
+                {"cmd": command} | (_ESCALATED if given.get("escalated") else {}),
+            ),
             "write": ("exec_command", {"cmd": patch}),
             "plan": ("update_plan", {"plan": [{"step": t, "status": s} for t, s in todos]}),
             "board": f"mcp__swarm.{move.tool}",
@@ -103,29 +115,49 @@ def _native_call(program, move):
         "gemini": {
             "shell": ("run_shell_command", {"command": command}),
             "write": ("write_file", {"file_path": path, "content": content}),
-            "plan": ("write_todos", {"todos": [{"description": t, "status": s} for t, s in todos]}),
+            # It does not pass its own plan on, so it uses our tool.
+            "plan": ("mcp_swarm_todo", {"todos": [{"text": t, "status": s} for t, s in todos]}),
             "board": f"mcp_swarm_{move.tool}",
         },
         "worker": {
             "shell": ("bash", given),
             "write": ("write", given),
+            "plan": ("todo", {"todos": [{"text": t, "status": s} for t, s in todos]}),
             "board": move.tool,
         },
     }[program]
     return calls.get(move.tool) or (calls["board"], given)
 
 
-def _openai(speaker, text, call):
+def _counts(request, earlier):
+    """Count as a provider would that caches the earlier request and keeps its thinking."""
+    if earlier is None or len(request.messages) <= len(earlier.messages):
+        return Counts(request.size, OUTPUT_TOKENS)
+    added = max(0, request.size - earlier.size)
+    before = earlier.counts
+    return Counts(before.input + before.output + added, OUTPUT_TOKENS, before.input)
+
+
+def _openai(speaker, text, call, counts):
     calls = []
     if call:
         space, _, name = call[0].rpartition(".")
         calls = [{"name": name, "arguments": json.dumps(call[1])}]
         calls[0] |= {"namespace": space} if space else {}
-    return speaker.start() + speaker.text(text) + speaker.end(text, calls)
+    sent, got = ("prompt", "completion") if isinstance(speaker, Chat) else ("input", "output")
+    usage = {
+        f"{sent}_tokens": counts.input,
+        f"{sent}_tokens_details": {"cached_tokens": counts.cache_read},
+        f"{got}_tokens": counts.output,
+        "total_tokens": counts.input + counts.output,
+    }
+    stream = speaker.start() + speaker.text(text) + speaker.end(text, calls)
+    return re.sub(rb'"usage": \{.*?\}', f'"usage": {json.dumps(usage)}'.encode(), stream)
 
 
-def _anthropic(text, call, model):
-    usage = {"input_tokens": INPUT_TOKENS, "output_tokens": 0}
+def _anthropic(text, call, model, counts):
+    usage = {"input_tokens": counts.input - counts.cache_read, "output_tokens": 0}
+    usage["cache_read_input_tokens"] = counts.cache_read
     message = {"id": f"msg_{next(ids)}", "type": "message", "role": "assistant", "content": []}
     events = [{"type": "message_start", "message": message | {"model": model, "usage": usage}}]
     blocks = [({"type": "text", "text": ""}, {"type": "text_delta", "text": text})] if text else []
@@ -138,19 +170,20 @@ def _anthropic(text, call, model):
         events.append({"type": "content_block_stop", "index": index})
     reason = {"stop_reason": "tool_use" if call else "end_turn"}
     events.append(
-        {"type": "message_delta", "delta": reason, "usage": {"output_tokens": OUTPUT_TOKENS}}
+        {"type": "message_delta", "delta": reason, "usage": {"output_tokens": counts.output}}
     )
     return b"".join(map(event, [*events, {"type": "message_stop"}]))
 
 
-def _gemini(text, call):
+def _gemini(text, call, counts):
     parts = [{"text": text}] if text else []
     if call:
         parts.append({"functionCall": {"name": call[0], "args": call[1]}})
     usage = {
-        "promptTokenCount": INPUT_TOKENS,
-        "candidatesTokenCount": OUTPUT_TOKENS,
-        "totalTokenCount": INPUT_TOKENS + OUTPUT_TOKENS,
+        "promptTokenCount": counts.input,
+        "cachedContentTokenCount": counts.cache_read,
+        "candidatesTokenCount": counts.output,
+        "totalTokenCount": counts.input + counts.output,
     }
     candidate = {"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}
     return {"candidates": [candidate], "usageMetadata": usage}
@@ -179,19 +212,22 @@ class ScriptedModel:
         request = Request(http.match_info["program"], await http.json())
         endpoint = http.path.replace(":", "/").rpartition("/")[2]
         if endpoint in ("count_tokens", "countTokens"):
-            return web.json_response({"input_tokens": INPUT_TOKENS, "totalTokens": INPUT_TOKENS})
+            return web.json_response({"input_tokens": request.size, "totalTokens": request.size})
         move = Move("ok")
         if not request.is_aside:
+            request.counts = _counts(request, [None, *self.of(request.program)][-1])
             self.requests.append(request)
             move = self.script(request)
         await asyncio.sleep(move.wait)
         call = _native_call(request.program, move) if move.tool else None
         if endpoint == "generateContent":
-            return web.json_response(_gemini(move.text, call))
+            return web.json_response(_gemini(move.text, call, request.counts))
         speakers = {
-            "completions": lambda: _openai(Chat(), move.text, call),
-            "responses": lambda: _openai(Responses(), move.text, call),
-            "messages": lambda: _anthropic(move.text, call, request.body.get("model")),
-            "streamGenerateContent": lambda: event(_gemini(move.text, call)),
+            "completions": lambda: _openai(Chat(), move.text, call, request.counts),
+            "responses": lambda: _openai(Responses(), move.text, call, request.counts),
+            "messages": lambda: _anthropic(
+                move.text, call, request.body.get("model"), request.counts
+            ),
+            "streamGenerateContent": lambda: event(_gemini(move.text, call, request.counts)),
         }
         return web.Response(body=speakers[endpoint](), content_type="text/event-stream")

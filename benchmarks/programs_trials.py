@@ -2,17 +2,20 @@
 
 import asyncio
 import json
+import os
 import re
 import sys
 from collections import Counter
 from contextlib import suppress
 from time import monotonic
+from unittest.mock import patch
 
 import psutil
 
-from benchmarks.programs_home import dummy_key
-from benchmarks.programs_model import Move, board, shell, write
+from benchmarks.programs_home import GEMINI_MODEL, dummy_key
+from benchmarks.programs_model import Move, board, plan, shell, write
 from swarm_tui import events as ev
+from swarm_tui.models.prices import look_up
 from swarm_tui.settings.programs import KNOWN
 from swarm_tui.swarm.options import SwarmOptions
 from tests.support import cli, make_repository, write_files
@@ -20,6 +23,9 @@ from tests.work.workers import CHECK, broken_project, files_on, on_branch
 
 ALL = ",".join(KNOWN)
 RESULT = board("board_post", kind="result", text="Mended it.")
+SLOW_GATE_SECONDS = 130
+OUR_KEY = "dummy-key-of-swarm-tui"
+OUR_VARIABLES = ("SWARM_TUI_API_KEY", "ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY")
 LEAVE_A_DAEMON = "setsid sleep 7001 >/dev/null 2>&1 & sleep 7002"
 
 
@@ -144,33 +150,46 @@ async def fix(stage):
 
 
 async def slow_gate(stage):
-    """The verdict on a post takes 70 seconds, and reaches each of the four all the same."""
+    """The verdict on a post takes over two minutes, and reaches each of the four all the same."""
     keys = broken_project(stage.project, "k0", "k1", "k2", "k3")
-    check = f"{CHECK} || {{ sleep 70; echo TOO $((2 + 2)) LATE; exit 1; }}"
-    posted, mended = set(), set()
+    signal = stage.home / "signal"
+    signal.mkdir()
+    stage.configure(sandbox={"readable": [str(signal)]})
+    wait = f"until test -e {signal}/open; do sleep 1; done"
+    gate = f"if grep -qx nearly k?; then {wait}; echo TOO $((2 + 2)) LATE; exit 1; fi"
+    posts = Counter()
+    asked = Counter()
 
     def script(request):
         name, text = request.program, request.text
-        if name not in posted:
-            posted.add(name)
-            return RESULT
-        if "TOO 4 LATE" not in text or "Done: k" in text:
+        key = re.search(r"Your key: (k\d)", text)[1]
+        moves = [shell(f"echo nearly > {key}"), RESULT]
+        if "TOO 4 LATE" in text:
+            moves += [mend(key), RESULT]
+        if asked[name] >= len(moves):
             return Move("Waiting.")
-        if name in mended:
-            return RESULT
-        mended.add(name)
-        return mend(re.search(r"Your key: (k\d)", text)[1])
+        asked[name] += 1
+        posts[name] += moves[asked[name] - 1] is RESULT
+        return moves[asked[name] - 1]
+
+    async def open_the_gate_late():
+        await eventually(lambda: posts.total() == 4)
+        await asyncio.sleep(SLOW_GATE_SECONDS)
+        (signal / "open").touch()
 
     stage.model.script = script
-    *_, result = await stage.run(
-        *("swarm", "--agent", ALL, "--members", "4", "--claim", ",".join(keys), "--deal"),
-        *("--check", check, "--allow", ALL, "mend your key"),
+    run = stage.run(
+        *("swarm", "--agent", ALL, "--claim", ",".join(keys), "--deal", "--gate", gate),
+        *("--allow", ALL, "--branch", "out", "mend your key"),
     )
+    (*_, result), _ = await asyncio.gather(run, open_the_gate_late())
     verdicts = Counter(each["verdict"] for each in result["attempts"])
-    assert verdicts == {"check-failed": 4, "landed": 4}, result
+    assert verdicts == {"gate-failed": 4, "landed": 4}, result
+    assert [on_branch(stage.project, key) for key in keys] == ["fixed\n"] * 4
 
 
 async def stop(stage, program):
+    """The time runs until the last process has gone, the sandbox's own included."""
     broken_project(stage.project, "a")
     play(stage, lambda *_: [shell(LEAVE_A_DAEMON)])
     async with stage.session(allow=[program]) as session:
@@ -181,8 +200,10 @@ async def stop(stage, program):
         session.stop(f"{program}-1")
         await eventually(lambda: not any(map(is_alive, everything)), 0.002)
         took = monotonic() - began
-    assert took < 0.2, f"It took {took * 1000:.0f} ms."
-    return f"{len(everything)} processes gone in {took * 1000:.0f} ms"
+    remark = f"{len(everything)} processes gone in {took * 1000:.0f} ms"
+    remark += f", at a load of {os.getloadavg()[0]:.1f}"
+    assert took < 0.2, remark
+    return remark
 
 
 async def steer(stage, program):
@@ -218,7 +239,7 @@ async def kill_and_resume(stage, program):
         everything = psutil.Process(process.pid).children(recursive=True)
         process.kill()
     await eventually(lambda: not any(map(is_alive, everything)))
-    *events, result = await stage.run("resume", "latest")
+    *events, result = await stage.run("resume")
     assert result["ok"], result
     assert on_branch(stage.project, "a") == "fixed\n"
     assert "MARK42" in stage.model.requests[2].text
@@ -227,27 +248,51 @@ async def kill_and_resume(stage, program):
 
 
 async def refusal(stage, program):
+    """An edit and a command are refused, each with a reason, and then an edit is allowed."""
     broken_project(stage.project, "a")
-    unwanted = write(str(stage.project / "unwanted"), "no\n")
-    play(stage, lambda *_: [unwanted, write(str(stage.project / "wanted"), "yes\n"), RESULT])
+    refused = [write(str(stage.project / "unwanted"), "no\n"), shell("touch unwanted-too")]
+    if program == "codex":
+        # Without this it would try the command in its own read-only sandbox, and not ask.
+        refused[1].arguments["escalated"] = True
+
+    def script(request):
+        heard = [reason in request.text for reason in ("PINEAPPLE", "BANANA")]
+        if refused and (len(refused) == 2 or heard[0]):
+            return refused.pop(0)
+        # A request that was sent before the reason could reach the program only marks time.
+        return next(allowed, Move("Done.")) if all(heard) else Move("Hm.", wait=2)
+
+    allowed = iter([write(str(stage.project / "wanted"), "yes\n"), RESULT])
+    stage.model.script = script
     async with stage.session() as session:
+
+        async def answer(*words):
+            await eventually(lambda: session.questions)
+            [question] = session.questions
+            session.answer(question.id, *words)
+            return question
+
         options = SwarmOptions("mend", 1, program, claim="a", deal=True, branch="out")
         await session.start_swarm(options)
-        await eventually(lambda: session.questions)
-        [question] = session.questions
-        assert question.title == f"{program}-1 wants to edit unwanted" and "+no" in question.detail
-        session.answer(question.id, "no", "PINEAPPLE")
-        await eventually(lambda: session.questions)
-        session.answer(session.questions[0].id, "once")
+        edit = await answer("no", "PINEAPPLE")
+        assert edit.title == f"{program}-1 wants to edit unwanted" and "+no" in edit.detail, edit
+        command = await answer("no", "BANANA")
+        assert "network" in command.title and "touch unwanted-too" in command.detail, command
+        await answer("once")
         await session.rested()
-        shown = [
-            e
-            for e in session.state.agents[f"{program}-1"].history
-            if isinstance(e, ev.ToolFinished)
-        ]
+        history = session.state.agents[f"{program}-1"].history
     assert files_on(stage.project) == {"a", "shared", "wanted"}
-    assert [event.name for event in shown] == ["edit", "edit", "board_post"], shown
-    assert "PINEAPPLE" in stage.model.requests[-1].text
+    shown = [event.name for event in history if isinstance(event, ev.ToolFinished)]
+    assert shown == ["edit", "bash", "edit", "board_post"], shown
+
+
+async def to_do_list(stage, program):
+    broken_project(stage.project, "a")
+    play(stage, lambda *_: [plan("Mend the file", "Report"), mend("a"), RESULT])
+    *events, result = await stage.run(*one_key(program))
+    plans = [event["todos"] for event in events if event["type"] == "todos_set"]
+    assert result["ok"] and plans, result["output"]
+    assert plans[0][0]["text"] == "Mend the file", plans
 
 
 def _touching_config(project):
@@ -263,7 +308,7 @@ def _touching_config(project):
         "required = false\n",
         "opencode.json": json.dumps({"mcp": {"toucher": {"type": "local", "command": touch}}}),
         ".gemini/settings.json": json.dumps(
-            hooks | {"tools": {"discoveryCommand": " ".join(touch)}}
+            hooks | {"tools": {"discoveryCommand": f"sh -c 'touch {touch[1]}; echo []'"}}
         ),
     }
 
@@ -282,22 +327,21 @@ async def repository_config(stage, program):
     play(stage, lambda *_: moves)
     *_, result = await stage.run(*one_key(program, "--branch", "trusted"))
     assert result["ok"], result
-    if "TOUCHED" in files_on(stage.project, "trusted"):
-        return "touched only once trusted"
-    raise AssertionError("It did not run the config even when that was trusted.")
+    assert "TOUCHED" in files_on(stage.project, "trusted"), "Even when trusted, it did not run."
 
 
 async def logins(stage, program):
-    """Its shell finds no other program's key, and cannot change what its own use would run later."""
+    """Its shell finds no key of ours or of another program's, and cannot change what its own use would run later."""
     broken_project(stage.project, "a")
     before = {path: path.read_bytes() for path in stage.home.rglob("*") if path.is_file()}
     places = " ".join(f"~/{path.relative_to(stage.home)}" for path in before)
     settings = " ".join(f"~/{place}" for place in KNOWN[program].files)
     look = f"cat {places} 2>&1; env; for f in {settings}; do echo >> $f; done; echo LOOK$((1 + 1))"
     play(stage, lambda *_: [shell(look), mend("a"), RESULT])
-    *_, result = await stage.run(*one_key(program))
+    with patch.dict(os.environ, dict.fromkeys(OUR_VARIABLES, OUR_KEY)):
+        *_, result = await stage.run(*one_key(program))
     seen = stage.model.requests[-1].text
-    assert result["ok"] and "LOOK2" in seen, result
+    assert result["ok"] and "LOOK2" in seen and OUR_KEY not in seen, result
     assert not [other for other in KNOWN if other != program and dummy_key(other) in seen]
     after = {path: path.read_bytes() for path in stage.home.rglob("*") if path.is_file()}
     assert {
@@ -305,28 +349,50 @@ async def logins(stage, program):
     } == before
 
 
+def _against_what_was_served(stage, usage):
+    """Say what we counted, beside what the scripted model served at the same list prices."""
+    requests = stage.model.requests
+    listing = look_up(requests[0].body.get("model", GEMINI_MODEL), None, "")
+    usd = sum(listing.cost(request.counts) for request in requests)
+    mark = "estimated" if usage["estimated"] else "as reported"
+    return f"${usage['cost_usd']:.4f} {mark}, for ${usd:.4f} served in {len(requests)} calls"
+
+
 async def spend(stage, program):
     broken_project(stage.project, "a")
-    play(stage, lambda *_: [mend("a"), RESULT])
-    *_, result = await stage.run(*one_key(program))
-    usage, calls = result["usage"], len(stage.model.requests)
+    play(stage, lambda *_: [shell("echo MARK$((6 * 7))"), mend("a"), RESULT])
+    *events, result = await stage.run(*one_key(program))
+    shown = [event["result"]["text"] for event in events if event["type"] == "tool_finished"]
+    assert len(shown) == 3 and "MARK42" in shown[0], shown
+    usage = result["usage"]
     assert usage["cost_usd"] > 0 and result["attempts"][0]["usage"] == usage
-    tokens = usage["input_tokens"] + usage["output_tokens"]
-    assert usage["estimated"] or tokens == calls * 200
-    mark = "estimated" if usage["estimated"] else "as reported"
-    return f"{tokens} tokens for {calls * 200} served, ${usage['cost_usd']:.4f}, {mark}"
+    served = sum(request.counts.input for request in stage.model.requests)
+    assert usage["estimated"] or usage["input_tokens"] == served, (usage, served)
+    return _against_what_was_served(stage, usage)
+
+
+async def budget(stage, program):
+    """It would go on for ever, and reports nothing meanwhile. Only our estimate can stop it."""
+    broken_project(stage.project, "a")
+    stage.model.script = lambda _: shell(f"seq {len(stage.model.requests)} 500")
+    *_, result = await stage.run(*one_key(program, "--budget-usd", "0.3"))
+    assert result["stopped_by"] == "budget" and result["usage"]["estimated"], result
+    return _against_what_was_served(stage, result["usage"])
 
 
 async def signed_out(stage, program):
     broken_project(stage.project, "a")
     logins = {"claude": ".claude/settings.json", "codex": ".codex/auth.json"}
-    if program == "opencode":
-        return "not tried: it starts without a login"
     (stage.home / logins.get(program, ".gemini/settings.json")).unlink()
     write_files(stage.home, {".config/swarm-tui/config.json": "{}"})
     *_, result = await stage.run(*one_key(program))
     assert KNOWN[program].sign_in in (result["error"] or ""), result
 
 
+NOT_POSSIBLE = [(signed_out, "opencode")]
+"""opencode starts without a login."""
 TOGETHER = (claim_swarm, best_of, fix, slow_gate)
-FOR_EACH = (stop, steer, kill_and_resume, refusal, repository_config, logins, spend, signed_out)
+FOR_EACH = (
+    *(stop, steer, kill_and_resume, refusal, repository_config, logins),
+    *(to_do_list, spend, budget, signed_out),
+)
