@@ -104,7 +104,9 @@ class Call:
         raw = dig(self.raw_output, "formatted_output") or self.raw_output
         text = self.text or (raw if isinstance(raw, str) else "")
         fenced = _FENCED.fullmatch(text)
-        return clip_middle(fenced[1] if fenced else text, MAX_OUTPUT_CHARS) or "[No output.]"
+        # Gemini CLI pads each line to the width of a terminal.
+        lines = [line.rstrip(" ") for line in (fenced[1] if fenced else text).split("\n")]
+        return clip_middle("\n".join(lines), MAX_OUTPUT_CHARS) or "[No output.]"
 
     @property
     def todos(self) -> tuple[Todo, ...]:
