@@ -21,6 +21,7 @@ SERVER = "swarm"
 RANDOM = "{random}"
 """A variable with this value gets a new secret at each start."""
 _SECRET_VARIABLE = re.compile("KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
+_UNSET = re.compile(r"\$\{\w+\}")
 _MOVED_BY = {
     ".claude/": "CLAUDE_CONFIG_DIR",
     ".codex/": "CODEX_HOME",
@@ -198,6 +199,8 @@ def all_programs(settings: Settings) -> dict[str, Program]:
             # Another command has a source and version numbers of its own.
             program = replace(program, command=entry.command, package="", oldest_version="")
         env = {variable: os.path.expandvars(value) for variable, value in entry.env.items()}
+        # A key that is not set is left out, so that the program falls back on its login.
+        env = {variable: value for variable, value in env.items() if not _UNSET.fullmatch(value)}
         programs[name] = replace(
             program,
             args=(*program.args, *entry.args),
