@@ -7,6 +7,7 @@ from hypothesis import settings
 
 import swarm_tui
 from swarm_tui.session.session import Session
+from swarm_tui.settings import programs
 from tests.scripted import ScriptedServer
 from tests.support import COLLECT, spawn
 
@@ -33,6 +34,8 @@ def user_config(tmp_path_factory, monkeypatch, closed_port):
     monkeypatch.setenv("XDG_STATE_HOME", str(home / "state"))
     monkeypatch.setenv("SWARM_TUI_CONVENTIONS_HOME", str(home))
     monkeypatch.setenv("OLLAMA_HOST", f"127.0.0.1:{closed_port}")
+    # The roster and the welcome would show whichever agent programs the developer has.
+    monkeypatch.setattr(programs, "find_command", lambda program: None)
     folder = home / "config/swarm-tui"
     folder.mkdir(parents=True)
     return folder

@@ -19,6 +19,7 @@ from swarm_tui.models.dialect import MAX_REPLY_CHARS
 from swarm_tui.models.names import PROVIDERS
 from swarm_tui.session.swarms import MAX_PROMPT_CHARS
 from swarm_tui.settings import Settings
+from swarm_tui.settings.programs import is_program
 from swarm_tui.swarm import board, keys, options
 from swarm_tui.teams import mail, results, schedules
 from swarm_tui.tools import document, protocol, read, search, shell
@@ -82,7 +83,7 @@ def agent_types():
     yield "type", "tools", "for"
     with TemporaryDirectory() as empty:
         for name, entry in Roster(Path(empty), Settings()).entries.items():
-            if entry.source == "built in":
+            if entry.source == "built in" and not is_program(entry.definition.model):
                 yield f"`{name}`", ", ".join(entry.definition.tools), entry.definition.description
 
 

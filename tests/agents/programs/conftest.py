@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from swarm_tui.settings.programs import find_command
 from swarm_tui.workspace.sandbox import sandbox_problem
 from tests.workspace.sandboxes import home_outside_tmp
 
@@ -33,8 +34,10 @@ def small(server):
 
 
 @pytest.fixture
-def install(home, monkeypatch, small):
+def install(home, monkeypatch, small, user_config):
     """Puts the tests' agent on the PATH as a known program's command, and gives its entry."""
+
+    monkeypatch.setattr("swarm_tui.settings.programs.find_command", find_command)
 
     def as_command(name, **quirks):
         folder = home / "tools/bin"
