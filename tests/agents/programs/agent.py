@@ -100,8 +100,6 @@ class Session:
                 break
             for name, arguments in calls:
                 self.add("tool", self.run(name, arguments))
-        if QUIRKS.get("hides_usage"):
-            return {"stopReason": "end_turn"}
         cost = {"amount": self.calls * USD_PER_CALL, "currency": "USD"}
         self.update("usage_update", used=100, size=1000, cost=cost)
         made = self.calls - before

@@ -9,48 +9,54 @@ from tests.scripted import call
 from tests.support import FORBIDDEN, until
 from tests.work.workers import broken_project, mend, on_branch
 
-BESIDE_A_WORKER = CHECKED | {"agent": "codex,worker", "members": 2, "claim": "a,b"}
-REINSTALL = "npm install -g @agentclientprotocol/codex-acp"
 AT_THE_START = {
-    "missing": (None, "is not installed", "programs.codex.command"),
-    "too old": ({"version": "0.9.1"}, "is too old: it is 0.9.1", REINSTALL),
-    "other protocol": ({"protocol": 7}, "speaks version 7", "Update"),
-    "no http": ({"http": False}, "cannot reach the board", "Update"),
-    "signed out": ({"signed_out": True}, "is not signed in", "codex login"),
-    "crash": ({"at_start": "crash"}, "exited with 139. It said: Segmentation", REINSTALL),
-    "hang": ({"at_start": "hang"}, "did not answer", "programSilenceSeconds"),
-    "rubbish": ({"at_start": "rubbish"}, "something other than the Agent Client", REINSTALL),
+    "newer": ({"protocol": 7}, "speaks version 7", "Update"),
+    "boardless": ({"http": False}, "cannot reach the board", "Update"),
+    "stranger": ({"signed_out": True}, "is not signed in", "sign in"),
+    "crasher": ({"at_start": "crash"}, "exited with 139. It said: Segmentation", "in a terminal"),
+    "babbler": ({"at_start": "rubbish"}, "something other than", "programs.babbler.command"),
 }
 
 
-@pytest.mark.parametrize("fault", AT_THE_START)
-async def test_one_that_cannot_start(swarm, server, workspace, install, fault):
-    quirks, cause, remedy = AT_THE_START[fault]
+async def test_those_that_cannot_start_drop_out(swarm, server, workspace, small, install):
     broken_project(workspace, "a", "b")
     server.script = mend
-    entry = install("codex-acp", **quirks) if quirks else {"command": "no-such-program"}
-    patience = {"limits": {"program_silence_seconds": 0.2 if fault == "hang" else 60}}
-    settings, events = allowing(codex=entry) | patience, []
-    outcome = await swarm("mend", **BESIDE_A_WORKER, settings=settings, on_event=events.append)
-    [message] = [text for text in notices(events) if text.startswith("Codex")]
-    assert cause in message and remedy in message
-    assert not set(message).intersection(FORBIDDEN)
+    programs = {name: small(**quirks) for name, (quirks, *_) in AT_THE_START.items()}
+    programs["absent"] = {"command": "no-such-program"}
+    programs["codex"] = install("codex-acp", version="0.9.1")
+    expected = {name: words for name, (_, *words) in AT_THE_START.items()}
+    expected["absent"] = ["is not installed", "programs.absent.command"]
+    expected["Codex"] = ["too old: it is 0.9.1", "npm install -g @agentclientprotocol/codex-acp"]
+    flags = CHECKED | {"agent": [*programs, "worker"], "members": 8, "claim": "a,b"}
+    events = []
+    outcome = await swarm("mend", **flags, settings=allowing(**programs), on_event=events.append)
+    for title, (cause, remedy) in expected.items():
+        [message] = [text for text in notices(events) if text.startswith(title)]
+        assert cause in message and remedy in message
+        assert not set(message).intersection(FORBIDDEN)
     assert outcome.ok and [on_branch(workspace, key) for key in "ab"] == ["fixed\n"] * 2
 
 
-@pytest.mark.parametrize(
-    ("how", "cause"), [("crash", "exited with 139"), ("rubbish", "something other than")]
-)
-async def test_one_that_fails_in_its_turn_is_started_again(
-    swarm, server, workspace, small, how, cause
+async def test_alone_one_that_hangs_as_it_starts_fails_the_run(swarm, small):
+    settings = allowing(small=small(at_start="hang")) | {"limits": {"program_silence_seconds": 0.1}}
+    outcome = await swarm("look", agent="small", members=1, settings=settings)
+    assert not outcome.ok and "did not answer" in outcome.error
+    assert "programSilenceSeconds" in outcome.error
+
+
+async def test_a_few_malformed_messages_pass_but_after_a_flood_it_is_started_again(
+    swarm, server, workspace, small, capfd
 ):
     broken_project(workspace, "a")
-    server.plays(small_1=[call("misbehave", how=how), mend])
+    server.plays(
+        small_1=[call("misbehave", how="malformed"), call("misbehave", how="rubbish"), mend]
+    )
     settings, events = allowing(small=small()), []
     outcome = await swarm("mend", **CHECKED, settings=settings, on_event=events.append)
-    [problem] = [e.problem for e in events if isinstance(e, ev.TurnEnded) and e.problem]
-    assert cause in problem
+    [problem] = filter(None, map(problem_of, events))
+    assert "something other than" in problem and server.requests[1].results == ["Survived."]
     assert outcome.ok and on_branch(workspace, "a") == "fixed\n"
+    assert not capfd.readouterr().err
 
 
 async def test_one_that_falls_silent_in_its_turn_is_ended(open_session, server, workspace, small):
@@ -66,21 +72,6 @@ async def test_one_that_falls_silent_in_its_turn_is_ended(open_session, server, 
 
 def problem_of(event):
     return event.problem if isinstance(event, ev.TurnEnded) else ""
-
-
-async def test_a_few_malformed_messages_do_no_harm(swarm, server, workspace, small, capfd):
-    broken_project(workspace, "a")
-    server.plays(small_1=[call("misbehave", how="malformed"), mend])
-    assert (await swarm("mend", **CHECKED, settings=allowing(small=small()))).ok
-    assert len({seen.body["session"] for seen in server.requests}) == 1
-    assert not capfd.readouterr().err
-
-
-async def test_alone_its_failure_is_the_runs(swarm, workspace, small):
-    broken_project(workspace, "a")
-    settings = allowing(small=small(signed_out=True))
-    outcome = await swarm("mend", **CHECKED | {"members": 3}, settings=settings)
-    assert not outcome.ok and "small is not signed in" in outcome.error
 
 
 async def test_an_unknown_program_is_refused_at_once(swarm, workspace):

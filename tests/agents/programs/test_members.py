@@ -58,6 +58,8 @@ async def test_each_key_gets_a_new_session_and_no_model_of_ours_is_needed(server
     printed = [e.result.text for e in events if isinstance(e, ev.ToolFinished) and e.name == "bash"]
     assert printed == ["broken\nbroken\n", "fixed\nbroken\n"]
     assert [attempt.usage.cost_usd for attempt in outcome.attempts] == [0.25, 0.25]
+    usage = outcome.usage
+    assert (usage.input_tokens, usage.output_tokens, usage.estimated) == (200, 20, False)
     assert not any("No model is set" in getattr(event, "text", "") for event in events)
 
 
@@ -78,7 +80,7 @@ async def test_four_named_programs_all_get_a_member_and_race(swarm, server, work
     assert started.plan.members == ("p-1", "q-1", "r-1", "s-1")
 
 
-async def test_its_words_calls_and_plan_are_ours(open_session, server, workspace, small):
+async def test_what_it_is_told_and_what_it_says(open_session, server, workspace, small):
     broken_project(workspace, "a")
     steps = [{"text": "Mend", "status": "in_progress"}, {"text": "Report", "status": "pending"}]
     first = Say("I will mend it.", [call("todo", todos=steps), write("a")], "It is broken.")
@@ -94,12 +96,8 @@ async def test_its_words_calls_and_plan_are_ours(open_session, server, workspace
     plan = next(event.todos for event in history if isinstance(event, ev.TodosSet))
     assert plan == (Todo("Mend", "in_progress"), Todo("Report", "pending"))
 
-
-async def test_what_it_is_told_is_true_of_a_program(swarm, server, workspace, small):
-    broken_project(workspace, "a")
-    server.script = mend
-    await swarm("mend", **CHECKED, settings=allowing(small=small()))
-    [seen] = server.requests
+    # What it is told must be true of a program.
+    seen = server.requests[0]
     assert "a sandbox that has the network" in seen.text and str(workspace) in seen.text
     assert "outside=true" not in seen.text and "sandbox with no network" not in seen.text
     assert {"board_post", "check"} <= set(seen.tools)
@@ -156,13 +154,6 @@ async def test_an_agent_file_names_a_program_for_a_teams_task(
     assert on_branch(workspace, "a") == "fixed\n"
     assert "I mended it." in server.of("orchestrator")[-1].text
     assert "MOTTO" in next(seen.text for seen in server.requests if "session" in seen.body)
-
-
-async def test_programs_vote(swarm, server, workspace, small):
-    server.script = lambda seen: call("board_vote", answer="tabs", reason="They are shorter.")
-    flags = {"agent": "small", "members": 2, "until": "agree"}
-    outcome = await swarm("tabs or spaces?", **flags, settings=allowing(small=small()))
-    assert outcome.ok and outcome.answer == "tabs"
 
 
 async def test_with_no_model_of_ours_a_program_judges_the_race(server, workspace, small):

@@ -90,6 +90,21 @@ async def test_it_has_its_own_login_and_no_other_key(
     assert changed == [".codex/auth.json"]
 
 
+async def test_a_key_that_the_user_gives_it_stays_out_of_the_journal(
+    swarm, server, workspace, small, monkeypatch
+):
+    broken_project(workspace, "a")
+    monkeypatch.setenv("MINE", "sk-given-to-the-program")
+    entry = small()
+    entry["env"] |= {"ITS_KEY": "${MINE}", "SPARE_KEY": "${NOT_SET_ANYWHERE}"}
+    server.plays(small_1=[bash("env"), mend])
+    await swarm("mend", **CHECKED, settings=allowing(small=entry))
+    [printed] = server.requests[1].results
+    assert "ITS_KEY=sk-given-to-the-program" in printed and "SPARE_KEY" not in printed
+    [journal] = workspace.glob(".swarm-tui/sessions/*/journal.jsonl")
+    assert "ITS_KEY=" in journal.read_text() and "sk-given" not in journal.read_text()
+
+
 async def test_it_finds_skills_that_the_user_keeps_behind_a_link(
     swarm, server, workspace, install, home, monkeypatch
 ):

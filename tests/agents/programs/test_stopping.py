@@ -5,12 +5,14 @@ import json
 import subprocess
 
 import psutil
-import pytest
+from acp import schema
 
+from swarm_tui.agents.programs.spending import Spending
+from swarm_tui.settings.programs import Program
 from tests.agents.programs.members import CHECKED, MEND_A, allowing
 from tests.scripted import HANG, call
 from tests.support import PROGRAM, idle
-from tests.work.workers import CHECK, bash, broken_project, mend, on_branch, result
+from tests.work.workers import CHECK, bash, broken_project, on_branch, result
 
 
 async def test_a_stop_ends_it_with_all_that_it_started(open_session, server, workspace, small):
@@ -60,21 +62,6 @@ async def test_one_that_cannot_resume_is_told_its_conversation(swarm, server, wo
     assert "MARK42" in last.text and first.body["session"] != last.body["session"]
 
 
-@pytest.mark.parametrize("hides_usage", [False, True])
-async def test_spend_is_marked_where_it_is_an_estimate(
-    swarm, server, workspace, small, hides_usage
-):
-    broken_project(workspace, "a")
-    server.script = mend
-    settings = allowing(small=small(hides_usage=hides_usage))
-    usage = (await swarm("mend", **CHECKED, settings=settings)).usage
-    assert usage.estimated == hides_usage
-    if hides_usage:
-        assert usage.total_tokens > 1000
-    else:
-        assert (usage.input_tokens, usage.output_tokens, usage.cost_usd) == (100, 10, 0.25)
-
-
 async def test_the_budget_stops_a_program_that_never_ends_its_turn(swarm, server, workspace, small):
     broken_project(workspace, "a")
     server.script = lambda seen: bash(f"seq {seen.number} 3000")
@@ -82,3 +69,14 @@ async def test_the_budget_stops_a_program_that_never_ends_its_turn(swarm, server
     outcome = await swarm("mend", **CHECKED, settings=settings)
     assert outcome.stopped_by == "budget" and outcome.usage.estimated
     assert 1 < len(server.requests) < 10
+
+
+def test_thinking_that_shows_only_in_the_size_of_the_context_is_counted():
+    booked = []
+    spending = Spending(Program("small", "small", "small"), booked.append, lambda cost: True)
+    spending.begin_session("", earlier_chars=None)
+    for size in (1000, 1500):
+        spending.updated(schema.UsageUpdate(session_update="usage_update", used=size, size=9000))
+        spending.count_step()
+    spending.settle({})
+    assert [(usage.output_tokens, usage.estimated) for usage in booked] == [(500, True)]
