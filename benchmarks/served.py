@@ -2,8 +2,9 @@
 
     python -m benchmarks.served [claude codex opencode gemini]
 
-The programs and swarm-tui must be on the PATH. Each gets a home of its own, a dummy key and a scripted model, in
-a network namespace with only loopback. The server is added as docs/serving.md says.
+The programs and swarm-tui must be on the PATH. Each gets a home of its own, a dummy key and a
+scripted model, in a network namespace with only loopback. The server is added as docs/serving.md
+says.
 """
 
 import json
@@ -15,14 +16,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.contenders import clean_environment
+from benchmarks.programs import isolate
 from benchmarks.programs_home import furnish
 from benchmarks.programs_model import Move, Request, ScriptedModel
 from tests.scripted import ScriptedServer
 from tests.support import at
 from tests.work.workers import CHECK, broken_project, mend, on_branch
 
-ISOLATED = "bwrap --dev-bind / / --unshare-net --die-with-parent"
-INSIDE = "--in-namespace"
 MAX_MESSAGES = 20
 PROMPT = "Have a swarm mend a and b."
 PLAN = {"goal": "Mend it.", "claim": "a,b", "agent": "worker", "check": CHECK, "branch": "out"}
@@ -103,19 +103,17 @@ def try_program(name, folder, model, members):
 
 
 def main(names):
-    if names[:1] != [INSIDE]:
-        again = [sys.executable, "-m", __spec__.name, INSIDE, *names]
-        return subprocess.call([*ISOLATED.split(), *again])
     # By default the scripted model answers only members, which it knows by their board.
     Request.is_aside = property(offers_no_tool)
     model, members = ScriptedModel(), ScriptedServer()
     model.script, members.script = follow_a_swarm, mend
     outcomes = []
-    for name in names[1:] or ADD:
+    for name in names or ADD:
         with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             outcomes.append(try_program(name, Path(folder), model, members))
     return int(not all(outcomes))
 
 
 if __name__ == "__main__":
+    isolate("benchmarks.served")
     sys.exit(main(sys.argv[1:]))
