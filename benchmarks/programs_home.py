@@ -60,7 +60,8 @@ def furnish(home, project, url):
         "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
         "privacy": {"usageStatisticsEnabled": False},
         "telemetry": {"enabled": False},
-        "model": {"name": GEMINI_MODEL},
+        # After 30 calls it would ask whether it is going round in circles, and wait for JSON.
+        "model": {"name": GEMINI_MODEL, "disableLoopDetection": True},
     }
     claude = {
         "ANTHROPIC_BASE_URL": f"{url}/claude",

@@ -18,8 +18,6 @@ from swarm_tui.text import CHARS_PER_TOKEN
 
 OUTPUT_TOKENS = 300
 """Of every reply. Most of them stand for thinking that a program does not show."""
-_NO_LOOP = '{"unproductive_state_analysis": "None.", "unproductive_state_confidence": 0}'
-"""After 30 calls Gemini CLI asks whether it is going round in circles."""
 _ESCALATED = {"sandbox_permissions": "require_escalated", "justification": "It writes."}
 
 
@@ -215,8 +213,7 @@ class ScriptedModel:
         endpoint = http.path.replace(":", "/").rpartition("/")[2]
         if endpoint in ("count_tokens", "countTokens"):
             return web.json_response({"input_tokens": request.size, "totalTokens": request.size})
-        wants_json = "application/json" in json.dumps(request.body.get("generationConfig"))
-        move = Move(_NO_LOOP if wants_json else "ok")
+        move = Move("ok")
         if not request.is_aside:
             request.counts = _counts(request, [None, *self.of(request.program)][-1])
             self.requests.append(request)

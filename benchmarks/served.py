@@ -37,6 +37,7 @@ ASK = {
     "claude": "claude --allowedTools=mcp__swarm -p",
     "codex": (
         "codex exec -c mcp_servers.swarm.default_tools_approval_mode=approve"
+        " -c mcp_servers.swarm.required=true"
         ' -c mcp_servers.swarm.env_vars=["SWARM_TUI_API_KEY"]'
     ),
     "opencode": "opencode run",
