@@ -130,19 +130,21 @@ async def best_of(stage):
 
 
 async def fix(stage):
-    """`fix` with the four alone, and no model of ours."""
+    """`fix` with the four alone: no model of ours, and no leave to run commands."""
     names = [f"m{number}" for number in range(4)]
     test = "import {0}\n\ndef test_it():\n    assert {0}.VALUE == '{0}'\n"
-    files = {f"{name}.py": "VALUE = None\n" for name in names}
+    module = "try:\n    from value_{0} import VALUE\nexcept ImportError:\n    VALUE = None\n"
+    files = {f"{name}.py": module.format(name) for name in names}
     make_repository(stage.project, files | {f"test_{n}.py": test.format(n) for n in names})
 
     def moves(program, key):
         name = re.search(r"m\d", key)[0]
-        return [shell(f"echo \"VALUE = '{name}'\" > {name}.py"), RESULT]
+        value = write(str(stage.project / f"value_{name}.py"), f"VALUE = '{name}'\n")
+        return [value, Move("Checking.", "check"), RESULT]
 
     play(stage, moves)
     *events, result = await stage.run(
-        *("fix", "--agent", ALL, "--members", "4", "--allow", ALL, "--branch", "out"),
+        *("fix", "--agent", ALL, "--members", "4", "--branch", "out"),
         *("--tests", f"{sys.executable} -m pytest -q"),
     )
     assert result["ok"] and len(result["done"]) == 4, result["output"]
@@ -274,6 +276,7 @@ async def refusal(stage, program):
 
         options = SwarmOptions("mend", 1, program, claim="a", deal=True, branch="out")
         await session.start_swarm(options)
+        assert (await answer("no")).kind == "writers"
         edit = await answer("no", "PINEAPPLE")
         assert edit.title == f"{program}-1 wants to edit unwanted" and "+no" in edit.detail, edit
         command = await answer("no", "BANANA")

@@ -15,7 +15,7 @@ from swarm_tui.errors import UsageError
 from swarm_tui.messages import Image
 from swarm_tui.models.names import LOCAL
 from swarm_tui.records import ORCHESTRATOR, AgentType, Pick, PlannedKey, SwarmPlan, Terms
-from swarm_tui.settings.programs import is_program, program_of
+from swarm_tui.settings.programs import is_program
 from swarm_tui.swarm.keys import expand_keys
 from swarm_tui.swarm.options import (
     MAX_BEST_OF,
@@ -113,16 +113,7 @@ async def draft_swarm(runtime: Runtime, options: SwarmOptions) -> Draft:
                 f"{kind.name} has lifetime: task, so it would forget each round. "
                 "Use --rounds 1 or another agent type."
             )
-    _require_leave_for_programs(runtime, draft)
     return draft
-
-
-def _require_leave_for_programs(runtime: Runtime, draft: Draft) -> None:
-    models = [model for kind, model in draft.seats if can_write(kind)]
-    if models and draft.terms.escalate:
-        models.append(draft.terms.escalate)
-    programs = [program_of(model, runtime.settings) for model in models if is_program(model)]
-    runtime.programs.require_leave(programs)
 
 
 def reviewers_model(runtime: Runtime, plan: SwarmPlan) -> str:

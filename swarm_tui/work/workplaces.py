@@ -15,7 +15,7 @@ from swarm_tui import events as ev
 from swarm_tui.agents.roster import WRITING_TOOLS, can_write
 from swarm_tui.agents.runtime import Runtime
 from swarm_tui.errors import SwarmError
-from swarm_tui.settings.programs import is_program
+from swarm_tui.settings.programs import PREFIX, is_program
 from swarm_tui.text import storable_name
 from swarm_tui.work.feedback import markers_note
 from swarm_tui.work.items import Attempt
@@ -58,8 +58,9 @@ class Workplaces:
         definition = self._runtime.agents[member].definition
         if can_write(definition):
             writing = [tool for tool in definition.tools if tool in WRITING_TOOLS]
-            if not is_program(self._runtime.agents[member].model):
-                await self._runtime.approvals.ask_about_writers(writing)
+            model = self._runtime.agents[member].model
+            program = model.removeprefix(PREFIX) if is_program(model) else None
+            await self._runtime.approvals.ask_about_writers(writing, program)
             self._have_scratch.add(member)
         try:
             yield

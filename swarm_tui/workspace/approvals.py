@@ -19,6 +19,7 @@ _WRITERS = (
     "Each works in a copy of its own, in the sandbox, with no network. Nothing reaches your files "
     "until you apply it. If you say no, each edit and command asks."
 )
+_PROGRAMS = "An agent program does have the network, so its commands still ask."
 
 
 @dataclass(frozen=True)
@@ -73,9 +74,9 @@ class Approvals:
             why = f"They said: {reply.reason}" if reply.reason else "Find another way, or ask them."
             raise Refusal(f"The user refused this one call, to {action.title}. {why}")
 
-    async def ask_about_writers(self, tools: Iterable[str]) -> None:
+    async def ask_about_writers(self, tools: Iterable[str], program: str | None) -> None:
         """Before the first writer of a run begins, ask once for all that they do in their copies."""
-        is_all_allowed = self._allowed.issuperset(tools)
+        is_all_allowed = self._allowed.issuperset(tools) or program in self._allowed
         if not self.can_ask or is_all_allowed:
             return
         if await asyncio.to_thread(sandbox_problem):
@@ -83,7 +84,8 @@ class Approvals:
         async with self._asking_about_writers:
             if self._may_writers_work is None and self.mode in ("ask", "auto"):
                 title = "May members edit and run sandboxed commands in their own copies?"
-                self._may_writers_work = await self.ask(None, "writers", title, _WRITERS) != "no"
+                detail = f"{_WRITERS} {_PROGRAMS}" if program else _WRITERS
+                self._may_writers_work = await self.ask(None, "writers", title, detail) != "no"
 
     def never_asks_about(self, tool: str) -> bool:
         return self.mode == "unsafe" or (self.mode != "spec-draft" and tool in self._allowed)

@@ -31,7 +31,7 @@ class Action:
     scope: str = ""
     """An answer covers later actions only if they have the same one, such as the same host."""
     has_network: bool = False
-    """An agent program does it, so the answer to the one question about writers does not count."""
+    """It runs in an agent program's sandbox, so the one question about writers does not cover it."""
 
     @property
     def is_unconfined(self) -> bool:

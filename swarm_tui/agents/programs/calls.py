@@ -5,19 +5,21 @@ import re
 import secrets
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 from acp import schema
 
 from swarm_tui.agents.programs.link import dig
+from swarm_tui.errors import Refusal
 from swarm_tui.messages import ToolCall
 from swarm_tui.records import Todo
-from swarm_tui.settings.programs import SERVER
+from swarm_tui.settings.programs import SERVER, Program
 from swarm_tui.text import clip_middle, one_line
 from swarm_tui.tools.edit import diff_of
 from swarm_tui.tools.protocol import MAX_OUTPUT_CHARS
 from swarm_tui.workspace.permissions import Action
+from swarm_tui.workspace.root import Root
 
 Update = schema.ToolCallStart | schema.ToolCallProgress | schema.ToolCallUpdate
 _OUR_NAMES = {"execute": "bash", "search": "grep", "delete": "edit", "move": "edit"}
@@ -128,12 +130,25 @@ class Call:
             arguments = {"query": self.title}
         return ToolCall(self.id, self.name, json.dumps(arguments))
 
-    def as_action(self, program: str) -> Action:
+    def as_action(self, program: Program, root: Root) -> Action:
+        name = program.name
         if self.name == "bash":
             title = "run a command, with the network and its login in reach"
-            return Action(program, "command", title, self.command, has_network=True)
+            return Action(name, "command", title, self.command, has_network=True)
         arguments = json.dumps(self.raw_input or self.title, indent=2, ensure_ascii=False)
         if self.name == "edit" and self.edits:
             title = f"edit {one_line(', '.join(self.paths))}"
-            return Action(program, "edit", title, self.diff, has_network=True)
-        return Action(program, "mcp", f"use {one_line(self.title)}", arguments, has_network=True)
+            if all(_is_plain_file(path, program, root) for path in self.paths):
+                return Action("edit", "edit", title, self.diff, also_called=("write", name))
+            return Action(name, "edit", title, self.diff, has_network=True)
+        return Action(name, "mcp", f"use {one_line(self.title)}", arguments, has_network=True)
+
+
+def _is_plain_file(path: str, program: Program, root: Root) -> bool:
+    """A program runs commands that its config names, so an edit to that is as good as a command."""
+    try:
+        relative = PurePath(root.relative(root.resolve(path)).lower())
+    except Refusal:
+        return False
+    is_hidden = any(part.startswith(".") for part in relative.parts)
+    return not (is_hidden or any(map(relative.match, program.project_config)))

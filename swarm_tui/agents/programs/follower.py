@@ -96,7 +96,7 @@ class Follower:
             if needed and needed.isdisjoint(self._agent.definition.tools):
                 raise Refusal(f"Your agent type has no {known.name} tool. Do without it.")
             await self._runtime.approvals.permit(
-                self._agent.id, known.as_action(self._program.name)
+                self._agent.id, known.as_action(self._program, self._root)
             )
         except Refusal as refusal:
             # The protocol's answer has no room for a reason.

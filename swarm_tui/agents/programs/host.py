@@ -2,13 +2,12 @@
 
 import asyncio
 import secrets
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from swarm_tui import events as ev
-from swarm_tui.errors import UsageError
 from swarm_tui.files import make_private_folder
 from swarm_tui.models.protocol import ModelError
 from swarm_tui.settings.agent_file import slug
@@ -26,7 +25,7 @@ if TYPE_CHECKING:
 
 _WHAT_THEY_HAVE = (
     "An agent program runs in the sandbox, but with the network and its own login. Leave for "
-    "members' sandboxed work therefore does not cover its edits and commands."
+    "members' sandboxed work therefore does not cover its commands."
 )
 
 
@@ -46,15 +45,6 @@ class ProgramHost:
         self._tool_server = self._tool_server or ToolServer()
         return self._tool_server
 
-    def require_leave(self, writers: Iterable[Program]) -> None:
-        """Refuse up front what would only spend money on being refused call by call."""
-        names = {p.name: None for p in writers if not self._approvals.never_asks_about(p.name)}
-        if names and not self._approvals.can_ask:
-            raise UsageError(
-                f"Nobody is there to approve what {some_of(names)} will do. {_WHAT_THEY_HAVE} "
-                f"To give leave, add --allow {','.join(names)}."
-            )
-
     @asynccontextmanager
     async def started(
         self, member: str, program: Program, root: Root
@@ -66,6 +56,11 @@ class ProgramHost:
         guest = await asyncio.to_thread(self._guest, member, program, root, is_trusted=is_trusted)
         if self._approvals.mode != "unsafe":
             self._say_once(_WHAT_THEY_HAVE)
+        if not (self._approvals.can_ask or self._approvals.never_asks_about(program.name)):
+            self._say_once(
+                f"Nobody is there to approve the commands of {program.title}, so they are refused. "
+                f"--allow {program.name} would permit them."
+            )
         if untrusted:
             self._say_once(
                 f"{program.title} ignores this repository's {one_line(some_of(untrusted))}, "

@@ -42,6 +42,11 @@ def _confinement() -> str:
 def _approvals(runtime: Runtime, agent: AgentState, program: Program) -> str:
     if works_unasked(runtime, agent, program):
         return ""
+    if not runtime.approvals.can_ask:
+        return (
+            "Nobody is there to approve a command, so one that needs approval is refused. Change "
+            "files with your editing tools, and test them with the `check` tool if you have one."
+        )
     return f"A call that needs approval waits for the user's answer. {program.advice}".strip()
 
 

@@ -22,7 +22,6 @@ from swarm_tui.agents.programs.transcript import (
     since_last_reply,
     whole_conversation,
 )
-from swarm_tui.agents.roster import can_write
 from swarm_tui.agents.runtime import Runtime
 from swarm_tui.agents.seam import Handover, Outcome, Port, TurnSpec
 from swarm_tui.errors import UsageError
@@ -48,8 +47,6 @@ class ProgramTurn:
         self._model = model
         try:
             self._program = program_of(model, runtime.settings)
-            if can_write(spec.agent.definition):
-                runtime.programs.require_leave([self._program])
         except UsageError as error:
             raise ModelError(str(error), "fatal") from None
         self._spec = spec

@@ -23,6 +23,9 @@ async def test_its_requests_join_our_queue_and_a_refusal_holds(
     session = await open_session(programs={"small": small()})
     await session.start_swarm(MEND_A)
     await until(session, lambda: session.questions)
+    assert "its commands still ask" in session.questions[0].detail
+    session.answer(session.questions[0].id, "no")
+    await until(session, lambda: session.questions)
     [question] = session.questions
     assert "network" in question.title and question.detail == "touch unwanted"
     session.answer(question.id, "no", "PINEAPPLE")
@@ -34,9 +37,11 @@ async def test_its_requests_join_our_queue_and_a_refusal_holds(
     assert "PINEAPPLE" in server.requests[-1].text
 
 
-async def test_leave_for_sandboxed_work_does_not_cover_it(open_session, server, workspace, small):
+async def test_leave_for_sandboxed_work_covers_its_edits_and_not_its_commands(
+    open_session, server, workspace, small
+):
     broken_project(workspace, "a", "b")
-    server.plays(worker_1=mend, small_1=[server.after("leave", bash("true"))])
+    server.plays(worker_1=mend, small_1=[server.after("leave", [write("b"), bash("true")])])
     session = await open_session(programs={"small": small()})
     events = []
     session.subscribe(events.append)
@@ -46,18 +51,23 @@ async def test_leave_for_sandboxed_work_does_not_cover_it(open_session, server, 
     session.answer(session.questions[0].id, "once")
     server.release("leave")
     await until(session, lambda: session.questions)
-    assert session.questions[0].agent == "small-1"
+    assert (session.questions[0].agent, session.questions[0].detail) == ("small-1", "true")
     await until(session, lambda: any("with the network" in text for text in notices(events)))
 
 
-async def test_with_nobody_to_ask_it_needs_leave_before_anything_is_spent(
-    swarm, server, workspace, small
+async def test_with_nobody_to_ask_leave_to_edit_covers_only_plain_files_of_its_copy(
+    swarm, server, workspace, install, home
 ):
     broken_project(workspace, "a")
-    settings = {"programs": {"small": small()}, "allow": ["bash", "write", "edit"]}
-    with pytest.raises(UsageError, match="--allow small"):
-        await swarm("mend", **CHECKED, settings=settings)
-    assert not server.requests
+    (workspace / "link").symlink_to(".hidden")
+    configs = [".hidden", "link", "sub/../OpenCode.json", str(home / "outside")]
+    server.plays(opencode_1=[[*map(write, configs), bash("touch b")], mend])
+    settings = {"programs": {"opencode": install("opencode")}, "allow": ["bash", "edit"]}
+    events, flags = [], CHECKED | {"agent": "opencode"}
+    outcome = await swarm("mend", **flags, settings=settings, on_event=events.append)
+    assert server.requests[1].results == ["Rejected."] * 5
+    assert outcome.ok and files_on(workspace) == {"a", "shared", "link"}
+    assert any("--allow opencode would permit" in text for text in notices(events))
 
 
 async def test_a_type_that_only_reads_is_refused_the_rest(swarm, server, workspace, small):
