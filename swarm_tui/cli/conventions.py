@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from os.path import lexists
 from pathlib import Path
-from typing import Literal
 
 from swarm_tui.agents.roster import Roster
 from swarm_tui.commands.table import COMMANDS
@@ -14,14 +13,13 @@ from swarm_tui.conventions.found import Conventions
 from swarm_tui.conventions.instructions import FALLBACKS, NAMES, Instructions
 from swarm_tui.conventions.saved_prompts import SavedPrompt
 from swarm_tui.conventions.sharing import LeftOut
-from swarm_tui.errors import SwarmError
+from swarm_tui.errors import Diagnosis, SwarmError
 from swarm_tui.settings.agent_file import BUILT_IN
 from swarm_tui.settings.places import Place, in_repository, users_folder
 from swarm_tui.text import counted, some_of
 from swarm_tui.workspace.listing import list_files
 from swarm_tui.workspace.root import Root
 
-Line = tuple[Literal["ok", "note"], str, str]
 MAX_NAMED = 12
 _IMPORT_IT = "import what you need from AGENTS.md, with @ and its path"
 _UNSUPPORTED = {
@@ -61,7 +59,7 @@ _IGNORED_KEYS = ("allowed-tools", "disallowed-tools", "model", "context", "agent
 _NESTED_FOLDER = re.compile(r".+?/\.(?:claude|agents)/(?:skills|commands|agents|rules)(?=/)")
 
 
-def convention_lines(workspace: Path, roster: Roster) -> Iterator[Line]:
+def convention_lines(workspace: Path, roster: Roster) -> Iterator[Diagnosis]:
     """Yield a grade, a subject and a text for each line. The roster's problems are not repeated."""
     conventions = Conventions(workspace)
     paths = []
@@ -73,40 +71,48 @@ def convention_lines(workspace: Path, roster: Roster) -> Iterator[Line]:
     yield from _notes("ignored", _unsupported(conventions.instructions, paths))
 
 
-def _notes(subject: str, left_out: Iterable[LeftOut]) -> Iterator[Line]:
-    return (("note", subject, text) for text in dict.fromkeys(map(str, left_out)))
+def _notes(subject: str, left_out: Iterable[LeftOut]) -> Iterator[Diagnosis]:
+    return (Diagnosis("note", subject, text) for text in dict.fromkeys(map(str, left_out)))
 
 
-def _instructions(instructions: Instructions, paths: list[str]) -> Iterator[Line]:
+def _instructions(instructions: Instructions, paths: list[str]) -> Iterator[Diagnosis]:
     workspace = instructions.workspace
     for file in instructions.files:
         how = f", imported by {file.imported_by}" if file.imported_by else ""
         size = counted(len(file.text), "character")
-        yield "ok", "rules", f"Every agent is given {file.source} ({size}{how})."
+        yield Diagnosis("ok", "rules", f"Every agent is given {file.source} ({size}{how}).")
     for rule in instructions.rules:
-        yield "ok", "rules", f"{rule.place.shown(workspace)} is given for {some_of(rule.globs)}."
+        yield Diagnosis(
+            "ok", "rules", f"{rule.place.shown(workspace)} is given for {some_of(rule.globs)}."
+        )
     root = Root(workspace, workspace)
     nested = [path for path in paths if "/" in path and Path(path).name in NAMES]
     further = [instructions.further_for(root, workspace / path) for path in nested]
     sources = dict.fromkeys(file.source for each in further for file in each.files)
     if sources:
-        yield "ok", "rules", f"Given for the paths below them: {some_of(sources, MAX_NAMED)}."
+        yield Diagnosis(
+            "ok", "rules", f"Given for the paths below them: {some_of(sources, MAX_NAMED)}."
+        )
     yield from _notes(
         "rules", (note for each in (instructions, *further) for note in each.left_out)
     )
 
 
-def _prompts(conventions: Conventions) -> Iterator[Line]:
+def _prompts(conventions: Conventions) -> Iterator[Diagnosis]:
     skills = conventions.skills.by_name()
     commands = conventions.commands.by_name(taken=COMMANDS)
     offered = [name for name, skill in skills.items() if skill.is_for_model]
     if offered:
-        yield "ok", "skills", f"Agents can load {_listed(offered, 'skill')}."
+        yield Diagnosis("ok", "skills", f"Agents can load {_listed(offered, 'skill')}.")
     if commands:
-        yield "ok", "commands", f"You can type {_listed([f'/{n}' for n in commands], 'command')}."
+        yield Diagnosis(
+            "ok", "commands", f"You can type {_listed([f'/{n}' for n in commands], 'command')}."
+        )
     for name, prompt in commands.items():
         if name != prompt.name:
-            yield "note", "commands", f"/{prompt.name} is taken, so {prompt.source} is /{name}."
+            yield Diagnosis(
+                "note", "commands", f"/{prompt.name} is taken, so {prompt.source} is /{name}."
+            )
     used = {prompt.source: prompt for prompt in (*skills.values(), *commands.values())}
     unreachable = [
         LeftOut(prompt.source, "another file has the same name")
@@ -117,24 +123,26 @@ def _prompts(conventions: Conventions) -> Iterator[Line]:
     yield from _ignored_keys(used.values())
 
 
-def _ignored_keys(prompts: Iterable[SavedPrompt]) -> Iterator[Line]:
+def _ignored_keys(prompts: Iterable[SavedPrompt]) -> Iterator[Diagnosis]:
     names = defaultdict(list)
     for prompt in prompts:
         for key in _IGNORED_KEYS:
             if key.replace("-", "") in prompt.fields:
                 names[key].append(prompt.name)
     for key, found in names.items():
-        yield "note", "commands", f"The key {key} does nothing here. It is in {some_of(found)}."
+        yield Diagnosis(
+            "note", "commands", f"The key {key} does nothing here. It is in {some_of(found)}."
+        )
 
 
-def _agents(roster: Roster) -> Iterator[Line]:
+def _agents(roster: Roster) -> Iterator[Diagnosis]:
     added = {name: entry for name, entry in roster.entries.items() if entry.source != BUILT_IN}
     if added:
-        yield "ok", "agents", f"Files add {_listed(list(added), 'agent type')}."
+        yield Diagnosis("ok", "agents", f"Files add {_listed(list(added), 'agent type')}.")
     reduced = [name for name, entry in added.items() if entry.notes]
     if reduced:
         text = f"Not all that {some_of(reduced)} ask for is here. `swarm-tui agents` says what."
-        yield "note", "agents", text
+        yield Diagnosis("note", "agents", text)
     yield from _notes("agents", roster.unused)
 
 

@@ -5,36 +5,36 @@ import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
 
-from swarm_tui.errors import UsageError
+from swarm_tui.errors import Diagnosis, UsageError
 from swarm_tui.settings import McpServer
 from swarm_tui.settings.load import Loaded
 from swarm_tui.text import some_of
 from swarm_tui.tools.mcp_variables import Launch, fill_in
 
-Line = tuple[Literal["ok", "note"], str, str]
 _FILES_OF_OTHERS = (".vscode/mcp.json", ".cursor/mcp.json")
 
 
-def mcp_findings(loaded: Loaded, workspace: Path) -> Iterator[Line]:
+def mcp_lines(loaded: Loaded, workspace: Path) -> Iterator[Diagnosis]:
     """Yields a grade, a subject and a text for each server that was found or left out."""
     for name, entry in loaded.settings.mcp_servers.items():
         source = os.path.relpath(entry.file, workspace.resolve()) if entry.file else "your settings"
         try:
-            yield "ok", "mcp", f"{name}, from {source}: {_describe(entry, workspace)}"
+            yield Diagnosis("ok", "mcp", f"{name}, from {source}: {_describe(entry, workspace)}")
         except UsageError as error:
-            yield "note", "mcp", f"{name}, from {source}, is left out: {error}"
+            yield Diagnosis("note", "mcp", f"{name}, from {source}, is left out: {error}")
     for name, why in loaded.mcp_left_out.items():
-        yield "note", "mcp", f"{name} is left out: {why}"
+        yield Diagnosis("note", "mcp", f"{name} is left out: {why}")
     for found in loaded.mcp_files.replaced:
         why = "your settings or a nearer file have a server of that name."
-        yield "note", "mcp", f"{found.name}, from {found.source}, is left out: {why}"
+        yield Diagnosis("note", "mcp", f"{found.name}, from {found.source}, is left out: {why}")
     for problem in loaded.mcp_files.problems:
-        yield "note", "mcp", problem
+        yield Diagnosis("note", "mcp", problem)
     for file in _FILES_OF_OTHERS:
         if (workspace / file).is_file():
-            yield "note", "mcp", f"{file} is not read. Its entries can be pasted into .mcp.json."
+            yield Diagnosis(
+                "note", "mcp", f"{file} is not read. Its entries can be pasted into .mcp.json."
+            )
 
 
 def _describe(entry: McpServer, workspace: Path) -> str:

@@ -6,7 +6,7 @@ import pytest
 from swarm_tui.settings.load import load_settings
 from swarm_tui.settings.trust import trust
 from swarm_tui.settings.user_state import remember
-from swarm_tui.tools.mcp_checkup import mcp_findings
+from swarm_tui.tools.mcp_checkup import mcp_lines
 from swarm_tui.tools.mcp_variables import fill_in
 from tests.support import cli, write_files
 
@@ -74,7 +74,7 @@ def test_our_own_config_wins_and_doctor_says_what_is_left_out(workspace, user_co
     trust_all(workspace)
     write_files(workspace, {".mcp.json": table(**theirs, sly={"command": "x"}, half=[])})
     assert in_use(workspace)["both"].command == "sh"
-    lines = [text for _, _, text in mcp_findings(load_settings(workspace), workspace)]
+    lines = [text for _, _, text in mcp_lines(load_settings(workspace), workspace)]
     starts = [
         "both, from your settings: runs sh.",
         "fine, from .mcp.json: runs sh. Not used: timeout.",

@@ -14,7 +14,7 @@ from swarm_tui import SwarmError
 from swarm_tui import events as ev
 from swarm_tui.settings.load import load_settings
 from swarm_tui.settings.user_state import state_folder
-from swarm_tui.tools.mcp_checkup import mcp_findings
+from swarm_tui.tools.mcp_checkup import mcp_lines
 from swarm_tui.tools.mcp_sign_in import hand_over, sign_in, sign_out
 from swarm_tui.tui.app import SwarmApp
 from tests.scripted import call
@@ -139,7 +139,7 @@ async def test_a_later_run_refreshes_the_token_until_that_is_refused(keeper, wor
 
 async def test_tokens_belong_to_the_url_and_end_with_a_logout(keeper, workspace, user_config, add):
     def doctor():
-        return asyncio.to_thread(lambda: [*mcp_findings(load_settings(workspace), workspace)])
+        return asyncio.to_thread(lambda: [*mcp_lines(load_settings(workspace), workspace)])
 
     await sign_in_by_pasting(workspace)
     configure(user_config, url=f"{keeper.url}?other")
