@@ -2,6 +2,7 @@ import subprocess
 import sys
 from typing import get_args
 
+from swarm_tui.settings import Settings
 from swarm_tui.tui.actions import Prefill, Run, Scroll, Walk
 from swarm_tui.tui.drawing.look import DARK, action_of
 from swarm_tui.tui.feeds.welcome import welcome
@@ -21,7 +22,7 @@ def test_cached_styles_tell_apart_actions_with_the_same_arguments():
 async def test_a_click_carries_outside_text_as_it_is(app):
     line = """/apply it's "a"]), app.quit( \\ {0} é"""
     async with app() as user:
-        user.view.stage.chat_feed.add(welcome("a model", [line, "/help"]))
+        user.view.stage.chat_feed.add(welcome("a model", [line, "/help"], Settings()))
         user.view.frames.now()
         await user.clicks("/apply it's")
         await user.until(lambda: user.prompt.text == line)
