@@ -1,3 +1,4 @@
+import gc
 import os
 import socket
 from functools import partial
@@ -13,6 +14,11 @@ from tests.support import COLLECT, spawn
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """All that is loaded by now stays, so no collection of garbage need look at it."""
+    gc.freeze()
 
 
 @pytest.fixture

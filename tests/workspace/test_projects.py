@@ -24,7 +24,7 @@ def contents(*folders):
 
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize("build", projects.PROGRAMS, ids=lambda build: build.__name__)
-async def test_a_real_project_runs_its_tests(build, home, commands_in, monkeypatch):
+async def test_a_real_project_runs_its_tests(build, home, commands_in, monkeypatch, server):
     if not projects.is_installed(build):
         pytest.skip(f"{projects.PROGRAMS[build]} is not installed")
     project = home / "code/project"
@@ -32,7 +32,7 @@ async def test_a_real_project_runs_its_tests(build, home, commands_in, monkeypat
     workspace, test = build(project)
     lent = [name for name in (".venv", "node_modules") if (project / name).exists()]
     users = [project, *(home / name for name in (".cache", ".npm", ".cargo", "go"))]
-    before = contents(*users)
+    before, is_small = contents(*users), lending._is_small
 
     for way in ("overlays", "copies", "links") if build in LINKED else ("overlays", "copies"):
         if way == "links":
@@ -51,27 +51,11 @@ async def test_a_real_project_runs_its_tests(build, home, commands_in, monkeypat
     if workspace != project:
         await commands_in(Root(workspace, workspace)).output(test, seconds=300)
 
-
-@pytest.mark.skipif(not projects.is_installed(projects.vitest_project), reason="no npm")
-async def test_npm_installs_from_the_users_cache(project, commands_in):
-    manifest = '{"dependencies": {"is-number": "7.0.0"}}'
-    (project / "package.json").write_text(manifest)
-    projects.npm_install(project)
-    for overlays in (True, False):
-        root = copy_of(project)
-        (root.path / "package.json").write_text(manifest)
-        await commands_in(root, overlays=overlays).output("npm install --no-audit")
-        assert (root.path / "node_modules/is-number/index.js").exists()
+    monkeypatch.setattr(lending, "_is_small", is_small)
+    await a_worker_and_a_check_both_run(test, project, workspace, server)
 
 
-@pytest.mark.timeout(600)
-@pytest.mark.parametrize("build", projects.PROGRAMS, ids=lambda build: build.__name__)
-async def test_a_worker_and_a_check_both_run_a_real_projects_tests(build, home, server):
-    if not projects.is_installed(build):
-        pytest.skip(f"{projects.PROGRAMS[build]} is not installed")
-    project = home / "code/project"
-    project.mkdir(parents=True)
-    workspace, test = build(project)
+async def a_worker_and_a_check_both_run(test, project, workspace, server):
     projects.break_answer(project)
     mend = call("bash", command=f"git checkout -q HEAD~ -- :/ && {test}", timeout=300)
     server.plays(others=[result(), mend, result()])
@@ -85,3 +69,15 @@ async def test_a_worker_and_a_check_both_run_a_real_projects_tests(build, home, 
     assert verdicts(outcome) == ["check-failed", "landed"]
     assert "FAIL" in server.requests[1].last
     assert "Exit status" not in server.requests[2].last
+
+
+@pytest.mark.skipif(not projects.is_installed(projects.vitest_project), reason="no npm")
+async def test_npm_installs_from_the_users_cache(project, commands_in):
+    manifest = '{"dependencies": {"is-number": "7.0.0"}}'
+    (project / "package.json").write_text(manifest)
+    projects.npm_install(project)
+    for overlays in (True, False):
+        root = copy_of(project)
+        (root.path / "package.json").write_text(manifest)
+        await commands_in(root, overlays=overlays).output("npm install --no-audit")
+        assert (root.path / "node_modules/is-number/index.js").exists()
