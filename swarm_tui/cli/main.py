@@ -1,5 +1,6 @@
 """The commands of `swarm-tui`. Each imports what it needs late, so that the app starts quickly."""
 
+import gc
 import io
 import os
 import sys
@@ -409,4 +410,7 @@ def main() -> int:
         return 141
     except OSError as error:
         return _fail(str(error), 1)
+    finally:
+        # Python would otherwise search all that was loaded for garbage, for a third of a second.
+        gc.freeze()
     return int(status or 0)

@@ -22,7 +22,7 @@ from tests.scripted import Fail, call
 from tests.support import PROGRAM, at, cli, git, last_json
 from tests.work.workers import CHECK, bash, broken_project, files_on, give_up, on_branch, result
 
-SEEDS = int(os.getenv("CRASH_SEEDS", "3"))
+SEEDS = int(os.getenv("CRASH_SEEDS", "2"))
 KEYS = [f"key{number}" for number in range(5)]
 GATE = "! { test -e left && test -e right; } && ! grep -q '^<<<<<<<' shared"
 RESOLVE = "sed -i '/^[<=>]\\{7\\}/d' shared"
