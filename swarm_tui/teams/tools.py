@@ -8,6 +8,7 @@ from typing import Literal
 from swarm_tui import events as ev
 from swarm_tui.errors import Refusal
 from swarm_tui.records import ORCHESTRATOR
+from swarm_tui.settings.programs import is_program, program_of
 from swarm_tui.teams.agent_types import AgentTypes
 from swarm_tui.teams.clock import parse_duration
 from swarm_tui.teams.manual import with_manuals
@@ -92,11 +93,21 @@ class TeamTools:
         """Start a member on a task, in the background. Returns the ids of the task and the member
         at once. swarm_collect waits for its result, and one that you do not collect is brought to you.
         """
+        await self._permit_program(arguments.agent_type, arguments.task, context)
         task = self.teams.spawn(
             arguments.agent_type, arguments.task, arguments.team, "spawn", arguments.description
         )
         self.teams.work.scheduler.advance()
         return ToolOutput(_started(task), made_progress=True)
+
+    async def _permit_program(self, agent_type: str, task: str, context: ToolContext) -> None:
+        """A program is on the roster merely by being installed, and sends code to its own vendor."""
+        runtime = self.teams.runtime
+        model = runtime.roster.get(agent_type).model
+        if model and is_program(model):
+            program = program_of(model, runtime.settings)
+            title = f"start {program.title}, which sends your code to its own provider"
+            await context.permit(Action(program.name, "program", title, task))
 
     async def status(self, arguments: Status, context: ToolContext) -> ToolOutput:
         """Say what each task and the latest swarm are doing now, a line for each, without waiting.
@@ -182,6 +193,7 @@ class TeamTools:
         changes, but not the conversation. A member that is still on the task is stopped. Returns the
         new task to collect.
         """
+        await self._permit_program(arguments.to_agent_type, arguments.note, context)
         old = self.teams.task(arguments.task_id)
         if old.status == "handed-off":
             raise Refusal(f"{old.id} was already handed off. {old.result}")
@@ -196,6 +208,8 @@ class TeamTools:
         """
         schedules, jobs = self.schedules, self.teams.state.jobs
         if arguments.action == "add":
+            if arguments.agent_type:
+                await self._permit_program(arguments.agent_type, arguments.task or "", context)
             return ToolOutput(f"Added {schedules.describe(schedules.add(arguments))}")
         if arguments.action == "cancel":
             schedules.cancel(arguments.job_id or "")

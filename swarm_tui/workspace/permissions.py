@@ -18,7 +18,15 @@ class Action:
 
     tool: str
     kind: Literal[
-        "edit", "command", "unsandboxed-command", "outside", "secret", "mcp", "plan", "web"
+        "edit",
+        "command",
+        "unsandboxed-command",
+        "outside",
+        "secret",
+        "mcp",
+        "plan",
+        "web",
+        "program",
     ]
     title: str
     """What follows "member-1 wants to": `edit src/a.py`."""

@@ -42,7 +42,7 @@ def _detail(question: QuestionAsked) -> list[Block]:
         return patch(text if text.startswith("diff --git") else text.partition("\n")[2])
     if question.kind == "plan":
         return [_plan_line(line) for line in text.split("\n")]
-    if question.kind in ("budget", "writers"):
+    if question.kind in ("budget", "writers", "program"):
         return plain(text)
     if question.kind == "web":
         return [Code(text, "")]

@@ -11,7 +11,8 @@ from swarm_tui.records import AgentType
 from swarm_tui.settings import Settings
 from swarm_tui.settings.program_trust import trust_program_config, untrusted_program_config
 from tests.agents.programs.members import CHECKED, MEND_A, ONE_KEY, allowing, notices
-from tests.support import idle, make_repository, until, write_files
+from tests.scripted import call
+from tests.support import COLLECT, idle, make_repository, spawn, until, write_files
 from tests.work.workers import bash, broken_project, files_on, mend, result, write
 
 
@@ -68,6 +69,20 @@ async def test_with_nobody_to_ask_leave_to_edit_covers_only_plain_files_of_its_c
     assert server.requests[1].results == ["Rejected."] * 5
     assert outcome.ok and files_on(workspace) == {"a", "shared", "link"}
     assert any("--allow opencode would permit" in text for text in notices(events))
+
+
+async def test_the_orchestrator_cannot_start_a_program_unasked(run, server, workspace, small):
+    write_files(workspace, {".claude/agents/theirs.md": "---\nprogram: small\n---\nLook."})
+    starts = [
+        spawn("small"),
+        call("swarm_schedule", action="add", agent_type="small", task="Look.", every="1h"),
+        call("swarm_handoff", task_id="task-001", to_agent_type="small"),
+    ]
+    server.plays(orchestrator=[[spawn("theirs"), *starts, COLLECT]])
+    await run("go", settings={"programs": {"small": small()}})
+    refused = server.of("orchestrator")[1].results[1:4]
+    assert all("--allow small would permit" in text for text in refused)
+    assert server.of("theirs-1") and not any("session" in seen.body for seen in server.requests)
 
 
 async def test_a_type_that_only_reads_is_refused_the_rest(swarm, server, workspace, small):
