@@ -21,6 +21,18 @@ NODE_PEERS = {
     "opencode-ai": "1.19.5",
     "@mariozechner/pi-coding-agent": "0.73.1",
 }
+CODEX_KEPT_QUIET = """
+[analytics]
+enabled = false
+[feedback]
+enabled = false
+[otel]
+exporter = "none"
+metrics_exporter = "none"
+[features]
+apps = false
+plugins = false
+"""
 
 
 def install_peers():
@@ -64,17 +76,7 @@ wire_api = "responses"
 max_threads = 32
 [projects."{project}"]
 trust_level = "trusted"
-[analytics]
-enabled = false
-[feedback]
-enabled = false
-[otel]
-exporter = "none"
-metrics_exporter = "none"
-[features]
-apps = false
-plugins = false
-"""
+{CODEX_KEPT_QUIET}"""
     _write(home / ".codex/config.toml", config)
     # The binary itself: its Node launcher would count against it.
     binary = next(

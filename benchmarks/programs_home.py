@@ -9,6 +9,7 @@ import os
 import subprocess
 from contextlib import asynccontextmanager
 
+from benchmarks.contenders import CODEX_KEPT_QUIET
 from swarm_tui.session.session import Session
 from tests.support import PROGRAM, write_files
 
@@ -26,16 +27,6 @@ wire_api = "responses"
 trust_level = "trusted"
 [tools.update_plan]
 enabled = true
-[analytics]
-enabled = false
-[feedback]
-enabled = false
-[otel]
-exporter = "none"
-metrics_exporter = "none"
-[features]
-apps = false
-plugins = false
 """
 
 
@@ -72,7 +63,7 @@ def furnish(home, project, url):
     files = {
         ".claude/settings.json": json.dumps({"env": claude}),
         ".claude.json": json.dumps({"hasCompletedOnboarding": True}),
-        ".codex/config.toml": CODEX.format(url=url, project=project),
+        ".codex/config.toml": CODEX.format(url=url, project=project) + CODEX_KEPT_QUIET,
         ".codex/auth.json": json.dumps({"OPENAI_API_KEY": dummy_key("codex")}),
         ".config/opencode/opencode.json": json.dumps(opencode),
         ".local/share/opencode/auth.json": json.dumps(
