@@ -1,6 +1,7 @@
 """Choosing how to confine a command on this system, and what its environment is."""
 
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -112,6 +113,8 @@ class Sandbox:
         if view.is_for_guest and _is_tracked(_project_environment(root.workspace)):
             # A guest runs `node` and `git` unasked, so a clone must not be able to supply those.
             env["PATH"] = env["PATH"].partition(os.pathsep)[2]
+        if view.is_for_guest:
+            _keep_path_for_login_shells(scratch, env.get("PATH", os.defpath))
         if root.copy:
             env |= IDENTITY
         if mechanism == "bubblewrap":
@@ -150,6 +153,15 @@ def _private_folders(view: View, home: Path, tmp: Path) -> dict[str, str]:
         # Cargo builds at the top of its workspace, which is read-only from a subfolder.
         env["CARGO_TARGET_DIR"] = str(home / "target")
     return env | cache_variables(home, has_network=view.has_network)
+
+
+def _keep_path_for_login_shells(scratch: Scratch, path: str) -> None:
+    """Codex runs commands in a login shell, whose /etc/profile drops the project's tools."""
+    scratch.home.mkdir(parents=True, exist_ok=True)
+    for name in (".profile", ".zprofile"):
+        profile = scratch.home / name
+        delete(profile)
+        profile.write_bytes(os.fsencode(f"export PATH={shlex.quote(path)}\n"))
 
 
 def _is_tracked(environment: Path | None) -> bool:

@@ -132,6 +132,14 @@ async def test_a_verdict_that_outlasts_its_patience_still_reaches_it(
     assert on_branch(workspace, "a") == "fixed\n"
 
 
+async def test_its_login_shell_keeps_the_path(swarm, server, workspace, small, monkeypatch):
+    broken_project(workspace, "a")
+    monkeypatch.setenv("PATH", "/opt/it's $here", prepend=":")
+    server.plays(small_1=[bash("bash -lc 'printenv PATH'"), mend])
+    await swarm("mend", **CHECKED, settings=allowing(small=small()))
+    assert "/opt/it's $here:" in server.requests[1].results[0]
+
+
 async def test_the_last_try_can_go_to_a_program(swarm, server, workspace, small):
     broken_project(workspace, "a")
     server.script = lambda seen: mend(seen) if "session" in seen.body else result()
