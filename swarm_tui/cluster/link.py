@@ -233,6 +233,8 @@ def _version_problem(theirs: object) -> str:
 def cause_of(error: BaseException) -> str:
     while error.__cause__:
         error = error.__cause__
+    if isinstance(error, TimeoutError | asyncio.CancelledError):
+        return "the connection timed out"
     # Dask takes the first bytes of any answer for a length, and asks for that much memory.
     if isinstance(error, MemoryError | OverflowError):
         return "another kind of server listens there, such as Dask's dashboard"

@@ -54,7 +54,7 @@ async def test_mistakes_cost_nothing(server, swarm, workspace, closed_port, monk
     flags = {"claim": broken_project(workspace, "key"), "check": CHECK, **WRITERS}
     for scheme, advice in (("tcp", "No Dask scheduler answers"), ("tls", "needs certificates")):
         outcome = await swarm("go", cluster=f"{scheme}://127.0.0.1:{closed_port}", **flags)
-        assert advice in outcome.error
+        assert advice in outcome.error and "Cancelled" not in outcome.error
     with pytest.raises(UsageError, match="Add --cluster"):
         await swarm("go", setup="npm ci", **flags)
     monkeypatch.setattr("swarm_tui.cluster.address.find_spec", lambda name: None)
