@@ -15,6 +15,7 @@ from swarm_tui.agents.roster import can_write
 from swarm_tui.agents.runtime import Runtime
 from swarm_tui.agents.state import AgentState
 from swarm_tui.records import ORCHESTRATOR
+from swarm_tui.settings.places import repository_folders
 from swarm_tui.text import one_line, printable, some_of
 from swarm_tui.workspace.sandbox import sandbox_problem
 
@@ -56,10 +57,8 @@ def _platform() -> str:
 
 def _checkout(workspace: Path) -> str:
     """Say what the user has checked out. Every turn asks, so it reads HEAD and starts no git."""
-    folders = (workspace, *workspace.parents)
-    top = next((folder for folder in folders if os.path.lexists(folder / ".git")), None)
-    # A folder that merely lies below a repository of dotfiles is not part of it.
-    if top is None or (top != workspace and Path.home().is_relative_to(top)):
+    top = repository_folders(workspace)[-1].path
+    if not os.path.lexists(top / ".git"):
         return "The user keeps it in no git repository."
     # In a linked worktree or a submodule, .git is a file that names the real folder.
     git_dir = _first_line(top / ".git").removeprefix("gitdir: ") or ".git"

@@ -78,9 +78,10 @@ class Roster:
     def get(self, name: str) -> AgentType:
         if entry := self.entries.get(slug(name)):
             return entry.definition
-        if program := all_programs(self._settings).get(slug(name)):
+        programs = all_programs(self._settings)
+        if program := programs.get(slug(name)):
             return as_agent_type(program, self.get("worker"))
-        hint = did_you_mean(name, [*self.entries, *all_programs(self._settings)])
+        hint = did_you_mean(name, [*self.entries, *programs])
         broken = "".join(f" {problem}" for problem in self.problems if f"/{name}.md" in problem)
         known = some_of(self.entries, 20)
         raise UsageError(f"Unknown agent type {name!r}.{broken or hint} The roster has {known}.")
