@@ -27,6 +27,7 @@ class ChatCompletions(Dialect):
         "prompt_cache_breakpoint": "prompt_cache_breakpoint",
         "max_tokens": "use '?max_completion_tokens",
         "temperature": "temperature",
+        "stop": r"\bstop\b",
     }
     quirks = {  # noqa: RUF012
         "signed calls": (r"^(models/)?gemini-(?![12]\.)", "missing a thought.signature"),
@@ -56,6 +57,7 @@ class ChatCompletions(Dialect):
             "stream_options": {"include_usage": True},
             limit_field: request.max_tokens,
             "temperature": request.temperature,
+            "stop": request.stop and [request.stop],
             "response_format": request.json_schema
             and {"type": "json_schema", "json_schema": schema},
             "prompt_cache_key": cache_key(request) if self.seller in _ROUTE_BY_CACHE_KEY else None,

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from swarm_tui.errors import UsageError
 from swarm_tui.models.addresses import get_json
-from swarm_tui.models.names import LOCAL, PROVIDERS
+from swarm_tui.models.local.fetch import stored_path
+from swarm_tui.models.names import DEFAULT_LOCAL_MODEL, LOCAL, LOCAL_WRITER, PROVIDERS
 from swarm_tui.models.ollama import ollama_url
 from swarm_tui.settings import Settings
 
@@ -18,12 +19,12 @@ class Offer:
 
 def find_models(settings: Settings) -> list[Offer]:
     """Asks servers, so call it off the event loop."""
-    embedded = Offer(LOCAL, "no key: a small, guided model, 724 MB to download")
+    embedded = _embedded_offers()
     if url := settings.base_url:
         key = settings.api_key.get_secret_value() if settings.api_key else ""
         return [
             *(Offer(name, f"served at {url}") for name in served_models(url, key) or ()),
-            embedded,
+            *embedded,
         ]
     hosted = [
         Offer(f"{name}:{provider.suggested}", f"{provider.key_variables[0]} is set")
@@ -33,7 +34,19 @@ def find_models(settings: Settings) -> list[Offer]:
     pulled: list[str] = []
     with suppress(UsageError):  # A wrong OLLAMA_HOST must not hide the other models.
         pulled = served_models(ollama_url()) or []
-    return [*hosted, *(Offer(f"ollama:{name}", "Ollama has it") for name in pulled), embedded]
+    return [*hosted, *(Offer(f"ollama:{name}", "Ollama has it") for name in pulled), *embedded]
+
+
+def _embedded_offers() -> list[Offer]:
+    def cost(hub_id: str, size: str) -> str:
+        return "downloaded" if stored_path(hub_id).exists() else f"{size} to download"
+
+    return [
+        Offer(LOCAL, f"no key, {cost(DEFAULT_LOCAL_MODEL, '724 MB')}: shows how a swarm works"),
+        Offer(
+            f"{LOCAL}:{LOCAL_WRITER}", f"no key, {cost(LOCAL_WRITER, '6.2 GB')}: mends small bugs"
+        ),
+    ]
 
 
 def served_models(base_url: str, key: str = "") -> list[str] | None:

@@ -24,6 +24,7 @@ from swarm_tui.models.dialect import new_call_id
 from swarm_tui.models.images import images_of
 from swarm_tui.models.protocol import (
     Admission,
+    Draft,
     Forecast,
     Guide,
     Model,
@@ -42,6 +43,10 @@ PROSE_TOKENS = 90
 ANSWER_TOKENS = 300
 CHOICE_TOKENS = 200
 SHAPED_TOKENS = 1500
+CODE_TEMPERATURE = 0.7
+"""High enough for a second try to differ from the first."""
+END_OF_CODE = "\n```\n\n"
+"""Past a code block a small model explains itself at length, and nobody reads that."""
 MOST_IMAGES = 4
 CALLS_BEFORE_ANSWERING = 8
 ANSWER = "answer"
@@ -89,6 +94,9 @@ class GuidedModel:
         if request.guide is None:
             return await _improvise(request, ask, is_tiny=self.is_tiny)
         guide = request.guide()
+        if guide.draft:
+            text = await ask.write_code(guide.draft)
+            return await _make_move(guide, guide.draft.move_for(text), ask, text)
         if not guide.moves:
             return Reply(AssistantMessage())
         return await _make_move(guide, await ask.pick_move(guide), ask)
@@ -145,6 +153,16 @@ class _Questions:
         )
         return moves.get(chosen["tool"], guide.moves[0])
 
+    async def write_code(self, draft: Draft) -> str:
+        request = replace(
+            self._request([], draft.prompt, draft.max_tokens),
+            temperature=CODE_TEMPERATURE,
+            stop=END_OF_CODE,
+        )
+        reply = await self.model.complete(request, self.watcher)
+        # Half a function may still parse, and would then be written to the file.
+        return "" if reply.truncated else reply.message.text
+
     async def write(self, earlier: Sequence[Message], question: str, max_tokens: int) -> str:
         request = self._request(earlier, question, max_tokens)
         reply = await self.model.complete(request, self.watcher)
@@ -175,7 +193,7 @@ def _asked_at(messages: Sequence[Message]) -> int:
     return asked_at
 
 
-async def _make_move(guide: Guide, move: Move, ask: _Questions) -> Reply:
+async def _make_move(guide: Guide, move: Move, ask: _Questions, said: str = "") -> Reply:
     arguments = {**move.settled, **await ask.choose(guide.situation, move.choose, move.shape)}
     for name, instruction in move.write.items():
         for argument, value in arguments.items():
@@ -183,7 +201,7 @@ async def _make_move(guide: Guide, move: Move, ask: _Questions) -> Reply:
         prompt = f"{guide.material or guide.situation}\n\n{instruction}"
         arguments[name] = await ask.write([], prompt, PROSE_TOKENS)
     call = ToolCall(new_call_id(), move.tool, wire_json.encode(arguments).decode())
-    return Reply(AssistantMessage(tool_calls=(call,)))
+    return Reply(AssistantMessage(said, tool_calls=(call,)))
 
 
 async def _improvise(request: Request, ask: _Questions, *, is_tiny: bool) -> Reply:

@@ -11,7 +11,7 @@ from swarm_tui.models.dialect import Dialect
 from swarm_tui.models.gate import Gate
 from swarm_tui.models.guided import GuidedModel
 from swarm_tui.models.images import Sight
-from swarm_tui.models.local.process import SLOTS, EmbeddedServer, Progress
+from swarm_tui.models.local.process import EmbeddedServer, Progress
 from swarm_tui.models.names import Api, Embedded, Remote, Server, locate
 from swarm_tui.models.prices import Listing, look_up
 from swarm_tui.models.protocol import Model
@@ -106,7 +106,7 @@ class ModelPool:
         model = HttpModel(
             ChatCompletions("local"),
             connect,
-            Gate(SLOTS),
+            Gate(ready.slots),
             listing,
             requests,
             self._warn,

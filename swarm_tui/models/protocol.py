@@ -22,7 +22,7 @@ class Move:
     """A tool call that is legal now, with the gaps that a guided model has to fill."""
 
     tool: str
-    settled: Mapping[str, str] = field(default_factory=dict)
+    settled: Mapping[str, object] = field(default_factory=dict)
     choose: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """Arguments picked from a list. An empty list asks for a few free words."""
     write: Mapping[str, str] = field(default_factory=dict)
@@ -32,14 +32,24 @@ class Move:
 
 
 @dataclass(frozen=True)
+class Draft:
+    """A request for code, whose reply decides the move."""
+
+    prompt: str
+    max_tokens: int
+    move_for: Callable[[str], Move]
+
+
+@dataclass(frozen=True)
 class Guide:
     """An agent's situation, cut down for a model that cannot follow a whole conversation."""
 
     situation: str
     moves: Sequence[Move]
-    """With none, the turn is over."""
+    """With none and no draft, the turn is over."""
     material: str = ""
     """What the prose is to be about, such as a file that was just read."""
+    draft: Draft | None = None
 
 
 @dataclass(frozen=True)
@@ -53,6 +63,8 @@ class Request:
     max_tokens: int | None = None
     temperature: float | None = None
     json_schema: Mapping[str, Any] | None = None
+    stop: str | None = None
+    """The reply may end before this text. Only Chat Completions servers are told of it."""
     guide: Callable[[], Guide] | None = None
     key: str | None = None
     """The one key that the agent holds, so that a gateway can tell what each key costs."""

@@ -55,9 +55,13 @@ def failure(message: str, file: str, clues: Clues) -> TestOutcome:
     return TestOutcome("failed", shown or "It failed with no message.", file, _cause(clues))
 
 
+def is_test_code(path: str) -> bool:
+    return bool(_TEST_CODE.search(path))
+
+
 def _cause(clues: Clues) -> str:
     for file, function in clues.frames:
-        if not (_TEST_CODE.search(file) or _FOREIGN_CODE.search(file)):
+        if not (is_test_code(file) or _FOREIGN_CODE.search(file)):
             return f"{clues.error} in {file} {function}".strip()
     if not _ASSERTION.search(clues.error):
         first_line = one_line(clues.summary.strip().partition("\n")[0])

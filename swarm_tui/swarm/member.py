@@ -6,13 +6,14 @@ from swarm_tui import events as ev
 from swarm_tui.agents.role import Role
 from swarm_tui.agents.roster import can_write
 from swarm_tui.messages import AssistantMessage, Message, ToolResult, UserMessage
-from swarm_tui.models.protocol import arguments_or_nothing
+from swarm_tui.models.protocol import Guide, arguments_or_nothing
 from swarm_tui.records import USER, Post
 from swarm_tui.swarm import moves
 from swarm_tui.swarm.acts import Acts
 from swarm_tui.swarm.claims import named_whole
 from swarm_tui.swarm.handout import YOUR_KEY, standing, talk_text
 from swarm_tui.swarm.key_work import KeyWork
+from swarm_tui.swarm.mending import Mending
 from swarm_tui.text import one_line, some_of
 from swarm_tui.tools.protocol import Tool
 from swarm_tui.work.attempts import Work
@@ -59,7 +60,7 @@ class MemberRole(Role):
         self._has_board = member in acts.state.plan.on_board
         self._posts_before_reply = len(acts.state.turn_posts.get(member, ()))
         if self._has_board:
-            self.guide = lambda: moves.guide(self._state, self._agent, work.runtime.workspace)
+            self.guide = self._guide
 
     async def tools(self) -> Sequence[Tool]:
         return self._tools
@@ -96,6 +97,9 @@ class MemberRole(Role):
             return f"You are {self._member}."
         now = f"You are {self._member}, and it is now round {state.round} of {state.plan.rounds}."
         return f"{now}\n{standing(state, self._member)}".strip()
+
+    def _guide(self) -> Guide:
+        return moves.guide(self._state, self._agent, self._work.runtime.workspace)
 
     def _is_last_act(self, post: Post) -> bool:
         """Ending a writer's turn submits its changes, so its result alone must not do that."""
@@ -140,6 +144,7 @@ class KeyHolderRole(MemberRole):
         self._keys = keys
         self._pruned_at = self._prompted_at = self.milestones()
         self._reminded_of: list[str] = []
+        self._mending: Mending | None = None
 
     async def root(self) -> Root | None:
         return await self._keys.root_for(self._member)
@@ -201,6 +206,14 @@ class KeyHolderRole(MemberRole):
 
     def move_on(self) -> None:
         self._tell(_MORE_TO_DO + self._keys.what_is_next(self._member))
+
+    def _guide(self) -> Guide:
+        attempt = next(iter(self._keys.attempts_of(self._member).values()), None)
+        if attempt is None or "edit" not in self._agent.definition.tools:
+            return super()._guide()
+        if self._mending is None or self._mending.attempt is not attempt:
+            self._mending = Mending(self._state, attempt, self._agent.messages)
+        return self._mending.guide(self._agent.messages)
 
     def _has_nothing_left(self) -> bool:
         """Asking the model only for it to say so would cost a whole request."""

@@ -1,6 +1,7 @@
 """Getting a GGUF file for a model's name. A half-made file never has the final name."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 from typing import Any
@@ -9,9 +10,11 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from swarm_tui.errors import SwarmError
+from swarm_tui.models.local.families import family_of
 from swarm_tui.models.local.process import Progress
 
 _PREFERRED_QUANTISATIONS = ("q4_k_m", "q4_0", "q8_0", "")
+_DESCRIPTIONS = ("config", "tokenizer", "tokenizer_config")
 
 
 def is_ready_made(source: str) -> bool:
@@ -44,18 +47,21 @@ def fetch(source: str, progress: Progress) -> Path:
 
 
 def _make(hub_id: str, scratch: Path, progress: Progress) -> Path:
-    from swarm_tui.models.local.convert import check_convertible, convert
+    from swarm_tui.models.local.convert import convert
+
+    def described(name: str) -> Any:
+        return json.loads(_download(hub_id, name, scratch, lambda *_: None).read_bytes())
 
     if is_ready_made(hub_id):
         return _download(hub_id, _gguf_name(hub_id), scratch, progress)
-    config, tokenizer, chat = (
-        json.loads(_download(hub_id, f"{name}.json", scratch, lambda *_: None).read_bytes())
-        for name in ("config", "tokenizer", "tokenizer_config")
-    )
-    check_convertible(config, chat)
-    weights = _download(hub_id, "model.safetensors", scratch, progress)
+    descriptions = [described(f"{name}.json") for name in _DESCRIPTIONS]
+    family = family_of(descriptions[0], descriptions[-1])
+    names = ["model.safetensors"]
+    if family.is_sharded:
+        names = sorted(set(described("model.safetensors.index.json")["weight_map"].values()))
+    shards = [_download(hub_id, name, scratch, progress) for name in names]
     converted = scratch / "converted"
-    convert(weights, config, tokenizer, chat["chat_template"], converted, progress)
+    convert(family, shards, descriptions, converted, progress)
     return converted
 
 
@@ -77,6 +83,9 @@ def _download(hub_id: str, name: str, folder: Path, progress: Progress) -> Path:
     from huggingface_hub import hf_hub_download
     from tqdm import tqdm
 
+    shard = re.search(r"-0*(\d+)-of-0*(\d+)", name)
+    part = f", part {shard[1]} of {shard[2]}" if shard else ""
+
     class Reporting(tqdm):  # type: ignore[type-arg]
         def __init__(self, *args: Any, **options: Any) -> None:
             options.pop("name", None)
@@ -85,6 +94,7 @@ def _download(hub_id: str, name: str, folder: Path, progress: Progress) -> Path:
 
         def display(self, *args: Any, **options: Any) -> None:
             if self.total:
-                progress(f"Downloading {hub_id} ({self.total / 1e6:.0f} MB)", self.n / self.total)
+                label = f"Downloading {hub_id}{part} ({self.total / 1e6:,.0f} MB)"
+                progress(label, self.n / self.total)
 
     return Path(hf_hub_download(hub_id, name, local_dir=folder, tqdm_class=Reporting))

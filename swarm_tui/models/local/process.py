@@ -14,7 +14,6 @@ from swarm_tui.models.names import Server
 from swarm_tui.models.protocol import ModelError
 from swarm_tui.text import one_line
 
-SLOTS = 4
 Progress = Callable[[str, float | None], None]
 """Told what is being done and how far it is, from 0 to 1. An empty label ends it."""
 
@@ -24,6 +23,8 @@ class Ready:
     server: Server
     context_window: int
     calls_tools: bool
+    slots: int
+    """How many requests it works on at once."""
 
 
 class EmbeddedServer:
@@ -49,7 +50,7 @@ class EmbeddedServer:
     async def _start(self) -> Ready:
         # Any web page can reach a loopback port, so the server needs a key.
         key = secrets.token_urlsafe()
-        order = {"source": self._source, "key": key, "window": self._context_window, "slots": SLOTS}
+        order = {"source": self._source, "key": key, "window": self._context_window}
         with tempfile.TemporaryFile() as log:
             # -P keeps the workspace's own modules off the child's import path.
             command = (sys.executable, "-P", "-m", "swarm_tui.models.local.serve")
@@ -63,8 +64,8 @@ class EmbeddedServer:
                 match json.loads(line):
                     case {"label": label, "fraction": fraction}:
                         self._progress(label, fraction)
-                    case {"url": url, "window": window, "calls_tools": calls_tools}:
-                        return Ready(Server(url, key), window, calls_tools)
+                    case {"url": url, "window": window, "calls_tools": calls_tools, "slots": slots}:
+                        return Ready(Server(url, key), window, calls_tools, slots)
                     case {"problem": problem}:
                         break
             log.seek(0)

@@ -14,6 +14,10 @@ from swarm_tui.errors import SwarmError
 SMALL_WINDOW = 4096
 """For converted models, whose guided requests are short."""
 GGUF_WINDOW = 16384
+SLOTS = 4
+SLOW_READER_BYTES = 1_000_000_000
+"""A converted model of this size spends most of its time on reading its prompt."""
+PROMPT_CACHE_MIB = 512
 
 
 def main() -> None:
@@ -32,8 +36,13 @@ def main() -> None:
 
         path = fetch(order["source"], lambda label, fraction: tell(label=label, fraction=fraction))
         tell(label="Starting the embedded model", fraction=None)
-        usual = GGUF_WINDOW if is_ready_made(order["source"]) else SMALL_WINDOW
-        server = _serve(llama, path, order["key"], order["slots"], order["window"] or usual)
+        server = _serve(
+            llama,
+            path,
+            order["key"],
+            order["window"],
+            is_converted=not is_ready_made(order["source"]),
+        )
         properties = _properties(server.listening_address, order["key"])
     except Exception as error:
         tell(problem=str(error))
@@ -42,6 +51,7 @@ def main() -> None:
         url=f"{server.listening_address}/v1",
         window=properties["default_generation_settings"]["n_ctx"],
         calls_tools="tools" in properties["chat_template"],
+        slots=properties["total_slots"],
     )
     threading.Event().wait()
 
@@ -61,13 +71,17 @@ def _runtime() -> Any:
     return xllamacpp
 
 
-def _serve(llama: Any, path: Path, key: str, slots: int, window: int) -> Any:
+def _serve(llama: Any, path: Path, key: str, window: int | None, *, is_converted: bool) -> Any:
     params = llama.CommonParams()
     params.model.path = str(path)
     params.hostnames, params.port, params.api_keys = ["127.0.0.1"], 0, [key]
-    params.n_parallel, params.n_ctx = slots, slots * window
+    # Side by side, each slot would read its own copy of a prompt that rivals share.
+    takes_turns = is_converted and path.stat().st_size > SLOW_READER_BYTES
+    params.n_parallel = 1 if takes_turns else SLOTS
+    params.cache_ram_mib = PROMPT_CACHE_MIB if takes_turns else 0
+    params.n_ctx = params.n_parallel * (window or (SMALL_WINDOW if is_converted else GGUF_WINDOW))
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = _threads()
-    params.cache_ram_mib, params.ui, params.verbosity = 0, False, 1
+    params.ui, params.verbosity = False, 1
     try:
         return llama.Server(params)
     except RuntimeError:
