@@ -6,6 +6,7 @@ branch, with test cases that it never saw.
 
 import argparse
 import asyncio
+import os
 import shlex
 import subprocess
 import sys
@@ -101,6 +102,8 @@ def main():
     parser.add_argument("--arms", nargs="+", choices=ARMS, default=list(ARMS))
     parser.add_argument("--keep", type=Path, help="a new folder for each arm's project and session")
     arguments = parser.parse_args()
+    # The sandbox shows a check only the programs that are on the PATH.
+    os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     bugs = quixbugs.shortest_bugs(arguments.quixbugs, arguments.bugs, arguments.skip)
     keys = [PlannedKey(b.name, quixbugs.run_tests(b.name, b.source, b.shown, "-x")) for b in bugs]
 
