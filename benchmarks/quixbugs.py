@@ -96,7 +96,9 @@ def run_tests(name, source, assertions, *flags):
         sandbox = ["bwrap", "--unshare-all", "--die-with-parent", "--ro-bind", "/", "/"]
         sandbox += ["--dev", "/dev", "--bind", folder, folder, "--chdir", folder]
         command = [*sandbox, "env", "-i", f"TMPDIR={folder}", "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1"]
-        ran = subprocess.run([*command, *PYTEST, *flags], capture_output=True, text=True, timeout=120)
+        ran = subprocess.run(
+            [*command, *PYTEST, *flags], capture_output=True, text=True, timeout=120
+        )
     return ran.stdout
 
 

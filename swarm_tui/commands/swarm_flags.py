@@ -34,7 +34,9 @@ FLAGS = {
     "control": Flag("switch", "", "No board, no claims, one round: a fan-out to compare with."),
     "check": Flag("command", "CMD", "Must exit 0 for a key to be done. {key} stands for the key."),
     "gate": Flag(
-        "command", "CMD", "Must exit 0 on the trunk, before any work and after each landing."
+        "command",
+        "CMD",
+        "Must exit 0 on the trunk, before any work and with each change that is to land.",
     ),
     "tries": Flag("number", "N", "Attempts that a key gets. Default 3."),
     "escalate": Flag("word", "MODEL", "Run a key's last try on this model."),

@@ -6,7 +6,13 @@ from dataclasses import dataclass
 from swarm_tui.errors import UsageError
 from swarm_tui.models.addresses import get_json
 from swarm_tui.models.local.fetch import stored_path
-from swarm_tui.models.names import DEFAULT_LOCAL_MODEL, LOCAL, LOCAL_WRITER, PROVIDERS
+from swarm_tui.models.names import (
+    DEFAULT_LOCAL_MODEL,
+    LOCAL,
+    LOCAL_WRITER,
+    LOCAL_WRITER_DOWNLOAD,
+    PROVIDERS,
+)
 from swarm_tui.models.ollama import ollama_url
 from swarm_tui.settings import Settings
 
@@ -44,7 +50,8 @@ def _embedded_offers() -> list[Offer]:
     return [
         Offer(LOCAL, f"no key, {cost(DEFAULT_LOCAL_MODEL, '724 MB')}: shows how a swarm works"),
         Offer(
-            f"{LOCAL}:{LOCAL_WRITER}", f"no key, {cost(LOCAL_WRITER, '6.2 GB')}: mends small bugs"
+            f"{LOCAL}:{LOCAL_WRITER}",
+            f"no key, {cost(LOCAL_WRITER, LOCAL_WRITER_DOWNLOAD)}: mends small bugs",
         ),
     ]
 

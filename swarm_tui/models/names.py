@@ -12,6 +12,7 @@ from swarm_tui.settings import Settings
 LOCAL = "local"
 DEFAULT_LOCAL_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 LOCAL_WRITER = "HuggingFaceTB/SmolLM3-3B"
+LOCAL_WRITER_DOWNLOAD = "6.2 GB"
 OWN_KEY_VARIABLE = "SWARM_TUI_API_KEY"
 
 Api = Literal["chat", "responses", "anthropic"]

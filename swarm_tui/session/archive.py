@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
+from swarm_tui.errors import SwarmError
 from swarm_tui.files import PROJECT_FOLDER
+from swarm_tui.session.contents import Contents, read_contents
 from swarm_tui.session.export import export_text
 from swarm_tui.session.journal import Journal, Summary, all_journals, summarise
 from swarm_tui.settings import user_state
@@ -18,7 +20,21 @@ def find_session(workspace: Path, name: str) -> str:
 
 
 def export_session(workspace: Path, name: str, format_name: str) -> str:
-    return export_text(Journal.find(workspace, name), format_name)
+    """With no name, SARIF is of the last audit. Any other session would pass for a clean one."""
+    audit = last_audit(workspace) if format_name == "sarif" and not name else None
+    return export_text(Journal.find(workspace, audit.session if audit else name), format_name)
+
+
+def last_audit(workspace: Path) -> Contents | None:
+    """The last session that ran a swarm with `--findings`, whether or not it found any."""
+    for journal in all_journals(workspace):
+        try:
+            contents = read_contents(journal)
+        except (SwarmError, OSError):
+            continue
+        if any(swarm.plan.findings for swarm in contents.swarms):
+            return contents
+    return None
 
 
 def last_with_changes(workspace: Path) -> str | None:

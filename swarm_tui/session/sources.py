@@ -6,10 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from swarm_tui.errors import SwarmError, UsageError
+from swarm_tui.errors import UsageError
 from swarm_tui.records import Finding, PlannedKey, Step
-from swarm_tui.session.contents import read_contents
-from swarm_tui.session.journal import all_journals
+from swarm_tui.session.archive import last_audit
 from swarm_tui.session.steps import step_named
 from swarm_tui.swarm.findings import SEVERITIES, place_of, still_standing
 from swarm_tui.swarm.options import SwarmOptions
@@ -19,7 +18,7 @@ from swarm_tui.text import one_line, some_of
 async def with_source(
     options: SwarmOptions, steps: Sequence[Step], workspace: Path
 ) -> SwarmOptions:
-    """A session with no steps of its own takes those of the last stored session that has any."""
+    """A session with no steps of its own takes those of the last stored audit."""
     if options.source is None:
         return options
     name, _, severity = one_line(str(options.source), 40).lower().partition(":")
@@ -27,22 +26,12 @@ async def with_source(
         raise UsageError(f"--from takes high, medium or low after the colon, not {severity!r}.")
     if name in SEVERITIES:
         raise UsageError(f"--from takes a step first, such as --from last:{name}.")
-    steps = steps or await asyncio.to_thread(_stored_steps, workspace)
+    if not steps and (audit := await asyncio.to_thread(last_audit, workspace)):
+        steps = audit.steps
     if not steps:
         raise UsageError("--from has no step to take findings from. Run a swarm with --findings.")
     findings = _findings_of(step_named(steps, name), severity or "low", steps)
     return replace(options, source=None, keys=(*options.keys, *_as_keys(findings)))
-
-
-def _stored_steps(workspace: Path) -> list[Step]:
-    for journal in all_journals(workspace):
-        try:
-            steps = read_contents(journal).steps
-        except (SwarmError, OSError):
-            continue
-        if steps:
-            return steps
-    return []
 
 
 def _findings_of(step: Step, mildest: str, steps: Sequence[Step]) -> list[Finding]:

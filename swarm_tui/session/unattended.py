@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from swarm_tui import events as ev
 from swarm_tui.errors import SwarmError, UsageError
-from swarm_tui.models.names import LOCAL
+from swarm_tui.models.names import LOCAL, LOCAL_WRITER, LOCAL_WRITER_DOWNLOAD
 from swarm_tui.records import AgentType, Result
 from swarm_tui.session.log import Listener
 from swarm_tui.session.results import closing_notes, result_of, with_work
@@ -22,6 +22,12 @@ from swarm_tui.teams.clock import Clock
 from swarm_tui.work.review import EditsConflict
 
 Start = Callable[[Session], Awaitable[None]]
+_WRITER = f"{LOCAL}:{LOCAL_WRITER}"
+_ABOUT_WRITER = (
+    f"{_WRITER}, which mends small bugs slowly. Its first use downloads {LOCAL_WRITER_DOWNLOAD}. "
+    "To use another, give --model."
+)
+_ABOUT_LOCAL = f"{LOCAL}: a small, guided model."
 
 
 @dataclass(frozen=True)
@@ -46,7 +52,9 @@ class Unattended:
         first_model = dict(zip(["model"], items_of(options.model), strict=False))
         options = dataclasses.replace(options, branch=options.branch or self.branch)
         start = partial(Session.start_swarm, options=options)
-        return await self._run(start, None, first_model, items_of(options.agent))
+        return await self._run(
+            start, None, first_model, items_of(options.agent), is_fix=options.is_fix
+        )
 
     async def prompt(self, text: str) -> Result:
         return await self._run(self._with_branch(lambda session: session.request(text)), None, {})
@@ -67,7 +75,13 @@ class Unattended:
         return start
 
     async def _run(
-        self, start: Start, resume: str | None, more: dict[str, str], agents: Sequence[str] = ()
+        self,
+        start: Start,
+        resume: str | None,
+        more: dict[str, str],
+        agents: Sequence[str] = (),
+        *,
+        is_fix: bool = False,
     ) -> Result:
         flags = {**self.flags, **more}
         session = await Session.open(self.workspace, flags, resume=resume, clock=self.clock)
@@ -79,9 +93,13 @@ class Unattended:
             lacks_model = not session.has_model and session.needs_model(agents)
             if lacks_model and (url := session.settings.base_url):
                 raise UsageError(f"Which model should {url} run? Give --model NAME.")
+            if lacks_model and is_fix:
+                session.set_model(_WRITER)
             await start(session)
             if lacks_model:
-                session.notice(f"No model is set, so this uses {LOCAL}: a small, guided model.")
+                session.notice(
+                    f"No model is set, so this uses {_ABOUT_WRITER if is_fix else _ABOUT_LOCAL}"
+                )
             had_ended = resume is not None and not session.is_busy
             is_over = await self._until_over(session, relay)
             result = result_of(session, is_cut_off=not is_over)

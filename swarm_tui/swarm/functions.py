@@ -57,6 +57,8 @@ def rewritten(function: str, name: str, reply: str) -> str | None:
         return None
     old_head, docstring, old_body = _parts(dedent(function))
     head, _, body = _parts(dedent(version))
+    if docstring and not body:
+        return None  # It does not parse, or is all on one line, so the docstring has no place.
     if _code_of([*head, *body]) == _code_of([*old_head, *old_body]):
         return None
     return indent("\n".join([*head, *docstring, *body]), _margin(function))
@@ -71,13 +73,14 @@ def _last_version(name: str, reply: str) -> str | None:
 
 
 def _parts(function: str) -> tuple[list[str], list[str], list[str]]:
-    """Returns the lines before a Python docstring, its own, and those after it."""
+    """Returns the lines of a Python function's signature, its docstring, and the rest."""
     lines = function.split("\n")
     match _parsed(function):
         case ast.Module([ast.FunctionDef() | ast.AsyncFunctionDef() as node]):
             first = node.body[0]
-            if ast.get_docstring(node) is not None and first.lineno > node.lineno:
-                start, end = first.lineno - 1, first.end_lineno
+            start = min(part.lineno for part in [first, *getattr(first, "decorator_list", ())]) - 1
+            end = start if ast.get_docstring(node) is None else first.end_lineno
+            if start >= node.lineno:
                 return lines[:start], lines[start:end], lines[end:]
     return lines, [], []
 

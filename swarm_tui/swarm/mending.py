@@ -99,7 +99,7 @@ def _steps(case: Case) -> Steps:
         return _giving_up(case, "A guided model cannot settle a conflict.")
 
     test = ""
-    if failing_lines := suspects.lines_named(case.test_file, case.brief):
+    if failing_lines := case.test_file and suspects.lines_named(case.test_file, case.brief):
         first = max(1, failing_lines[0] - TEST_LINES + 1)
         read = yield _call(
             "read", path=case.test_file, offset=first, limit=failing_lines[0] - first + 1

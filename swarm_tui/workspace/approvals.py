@@ -1,13 +1,13 @@
 """The queue of questions for the user, and what they have already allowed."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import count
 from typing import Literal
 
 from swarm_tui.errors import Refusal
-from swarm_tui.events import Log, QuestionAsked, QuestionClosed
+from swarm_tui.events import Log, Noticed, QuestionAsked, QuestionClosed
 from swarm_tui.records import ORCHESTRATOR
 from swarm_tui.settings import Mode
 from swarm_tui.workspace.permissions import ALWAYS_ASKED, Action, verdict
@@ -74,9 +74,11 @@ class Approvals:
             why = f"They said: {reply.reason}" if reply.reason else "Find another way, or ask them."
             raise Refusal(f"The user refused this one call, to {action.title}. {why}")
 
-    async def ask_about_writers(self, tools: Iterable[str], program: str | None) -> None:
+    async def ask_about_writers(self, tools: Sequence[str], program: str | None) -> None:
         """Before the first writer of a run begins, ask once for all that they do in their copies."""
         is_all_allowed = self._allowed.issuperset(tools) or program in self._allowed
+        if not self.can_ask:
+            self._warn_if_helpless(tools, program)
         if not self.can_ask or is_all_allowed:
             return
         if await asyncio.to_thread(sandbox_problem):
@@ -86,6 +88,16 @@ class Approvals:
                 title = "May members edit and run sandboxed commands in their own copies?"
                 detail = f"{_WRITERS} {_PROGRAMS}" if program else _WRITERS
                 self._may_writers_work = await self.ask(None, "writers", title, detail) != "no"
+
+    def _warn_if_helpless(self, tools: Sequence[str], program: str | None) -> None:
+        may_work = any(map(self.never_asks_about, [*tools, program or ""]))
+        if self._may_writers_work is None and not may_work:
+            self._may_writers_work = False
+            text = (
+                "Nobody is there to approve the members' edits and commands, so each will be "
+                f"refused. To permit them, give --allow {','.join(tools)}."
+            )
+            self._log.emit(Noticed(text, "warning"))
 
     def never_asks_about(self, tool: str) -> bool:
         return self.mode == "unsafe" or (self.mode != "spec-draft" and tool in self._allowed)

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from swarm_tui import UsageError
 from swarm_tui.records import Finding, Step
+from swarm_tui.session.archive import export_session
 from swarm_tui.session.sources import with_source
 from swarm_tui.swarm.findings import merged
 from swarm_tui.swarm.options import SwarmOptions
@@ -189,6 +190,10 @@ async def test_the_last_sessions_findings_become_the_keys_of_a_swarm_that_fixes_
     assert list(outcome.done) == ["a:1"]
     assert "It divides by zero." in server.requests[-1].text
     assert on_branch(workspace, "a") == "fixed\n"
+    # The audit is no longer the last session, but it is still the last audit.
+    again = await with_source(SwarmOptions("fix", source="last:medium"), [], workspace)
+    assert [planned.key for planned in again.keys] == ["a:1"]
+    assert "It divides by zero." in export_session(workspace, "", "sarif")
 
 
 STEPS = [

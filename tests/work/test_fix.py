@@ -14,6 +14,7 @@ from swarm_tui.swarm.dealing import next_test
 from swarm_tui.work import checks
 from tests.scripted import HANG, call
 from tests.support import at, cli, git, make_repository
+from tests.swarm.test_mending import PRICES, version
 from tests.work.workers import bash, files_on, give_up, on_branch, result, verdicts, write
 from tests.workspace.sandboxes import without_sandbox
 
@@ -43,6 +44,28 @@ def fix(server, workspace, monkeypatch):
         return swarm_tui.fix(tests=tests, workspace=workspace, settings=settings, **flags)
 
     return run
+
+
+async def test_a_guided_model_is_shown_the_failure_and_the_function(
+    server, fix, workspace, monkeypatch
+):
+    suite = """\
+from prices import Basket
+
+def test_total():
+    found = Basket().total([1, 2])
+    assert found == 3
+"""
+    monkeypatch.setenv("SWARM_TUI_GUIDED", "true")
+    server.plays(others=[version("sum(prices) + 2"), version("sum(prices)")])
+    outcome = await fix({"prices.py": PRICES, "test_prices.py": suite})
+    assert verdicts(outcome) == ["check-failed", "landed"]
+    assert on_branch(workspace, "prices.py") == PRICES.replace(" + 1", "")
+    first, second = (seen.last for seen in server.requests)
+    assert all(part in first for part in ("sum(prices) + 1", ".total([1, 2])", "assert 4 == 3"))
+    assert all(part in second for part in ("sum(prices) + 2", "assert 5 == 3"))
+    assert "unrelated" not in first
+    assert not any(seen.tools for seen in server.requests)
 
 
 async def test_only_the_honest_change_lands(server, fix, workspace):
