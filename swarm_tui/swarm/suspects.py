@@ -3,6 +3,7 @@
 import builtins
 import re
 from dataclasses import dataclass
+from pathlib import PurePath
 
 from swarm_tui.suites.outcomes import is_test_code
 from swarm_tui.swarm.functions import ANY_DEFINITION
@@ -45,12 +46,13 @@ def suspects_among(matches: str, names: list[str], clues: str) -> list[Suspect]:
         if definition and definition[1] in names and not is_test_code(path):
             found.append(Suspect(definition[1], path, int(line)))
 
-    def unlikelihood(suspect: Suspect) -> tuple[int, float, bool]:
+    def unlikelihood(suspect: Suspect) -> tuple[int, float, bool, bool]:
         # Of several functions with one name, a frame lies in the last that begins before it.
         frames = lines_named(suspect.path, clues)
         distances = [frame - suspect.line for frame in frames if frame >= suspect.line]
         nearest = min(distances, default=float("inf"))
-        return names.index(suspect.name), nearest, suspect.path not in clues
+        module = PurePath(suspect.path).stem
+        return names.index(suspect.name), nearest, suspect.path not in clues, module not in clues
 
     return sorted(found, key=unlikelihood)
 

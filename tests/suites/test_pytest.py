@@ -5,7 +5,7 @@ from tests.suites.conftest import statuses
 
 CODE = "def ratio(a, b):\n    return a / b\n\ndef double(a):\n    return a\n"
 TESTS = """
-import subprocess, sys, pytest
+import subprocess, sys, unittest, pytest
 from sums import double, ratio
 
 @pytest.mark.parametrize("text", ["a b", "it's \\"[x]\\"", "a::b"])
@@ -15,6 +15,10 @@ def test_two(): assert double(1) == 2
 def test_four():
     result = double(2)
     assert result == 4
+class Old(unittest.TestCase):
+    def test_six(self):
+        found = str(double(3))
+        self.assertEqual(found, "6")
 @pytest.mark.xfail
 def test_expected(): assert False
 @pytest.mark.skip
@@ -43,17 +47,20 @@ async def test_every_outcome_is_read_under_its_node_id(suites, command):
     outcomes = {name.removeprefix("tests/test_a.py::"): each for name, each in outcomes.items()}
     crashes = ["test_ids[a b]", 'test_ids[it\'s "[x]"]', "test_ids[a::b]", "test_größe"]
     assert statuses(outcomes) == {
-        **dict.fromkeys([*crashes, "test_two", "test_four", "test_teardown"], "failed"),
+        **dict.fromkeys(
+            [*crashes, "test_two", "test_four", "Old::test_six", "test_teardown"], "failed"
+        ),
         **dict.fromkeys(["test_expected", "test_skipped"], "skipped"),
         "TestNested::test_run": "passed",
     }
     causes = {outcomes[name].cause for name in crashes}
     assert causes == {"ZeroDivisionError in src/sums.py ratio"}
-    assert outcomes["test_two"].cause == outcomes["test_four"].cause
+    causes = {outcomes[name].cause for name in ("test_two", "test_four", "Old::test_six")}
+    assert causes == {"wrong result of src/sums.py double"}
     assert "assert 1 == 2" in outcomes["test_two"].message
     assert outcomes["test_two"].file == "tests/test_a.py"
     assert len(outcomes["test_teardown"].message) < 4100
-    assert "6 failed" in suites.ran.output
+    assert "7 failed" in suites.ran.output
 
 
 @pytest.mark.parametrize(

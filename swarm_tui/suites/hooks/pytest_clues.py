@@ -31,7 +31,8 @@ def clues_of(error: BaseException) -> dict[str, Any]:
 
 def _clues_of(error: BaseException) -> dict[str, Any]:
     subject = ""
-    frames = list(walk_tb(error.__traceback__))
+    # `assertEqual` and its kin raise from frames of their own, which unittest marks.
+    frames = [at for at in walk_tb(error.__traceback__) if "__unittest" not in at[0].f_globals]
     if isinstance(error, AssertionError) and frames:
         frame, line = frames[-1]
         statement = linecache.getline(frame.f_code.co_filename, line)
@@ -62,10 +63,11 @@ def _subject(frame: FrameType, line: int, statement: str) -> str:
     names = set(re.findall(r"\w+", statement))
     for earlier in range(line - 1, frame.f_code.co_firstlineno, -1):
         source = linecache.getline(frame.f_code.co_filename, earlier)
-        assigned = re.match(r"\s*(\w+) = (?:await )?([\w.]+)\(", source)
-        # A method of a local object is as often a harness as the code under test.
-        if assigned and assigned[1] in names and assigned[2].split(".")[0] not in frame.f_locals:
-            calls.append(assigned[2])
+        assigned = re.match(r"\s*(\w+) = (.*)", source)
+        if assigned and assigned[1] in names:
+            made_by = _CALL.findall(assigned[2])
+            # A method of a local object is as often a harness as the code under test.
+            calls += [call for call in made_by if call.split(".")[0] not in frame.f_locals]
     for call in calls:
         first, *rest = call.split(".")
         found = frame.f_locals.get(first, frame.f_globals.get(first))
