@@ -98,8 +98,9 @@ async def test_a_recorded_session_of_format_1_opens_whole(server, resume, worksp
     assert len((await resume()).posts) == 3
 
 
-async def test_a_recorded_session_of_format_2_opens_whole(server, resume, workspace):
-    shutil.copytree(FIXTURES / "session-v2", workspace / ".swarm-tui/sessions/recorded")
+@pytest.mark.parametrize("version", [2, 3])
+async def test_a_recorded_session_of_a_later_format_opens_whole(server, resume, workspace, version):
+    shutil.copytree(FIXTURES / f"session-v{version}", workspace / ".swarm-tui/sessions/recorded")
     recorded = list(journal_of(workspace).events())
     numbered_files(workspace, 3)
     server.script = diligent
