@@ -124,7 +124,7 @@ class MessagesReader(StreamReader):
 
 
 class AnthropicMessages(Dialect):
-    sdk = "anthropic"
+    vendor = "anthropic"
     path = "/v1/messages"
     reader = MessagesReader
     longest_reply = DEFAULT_MAX_TOKENS

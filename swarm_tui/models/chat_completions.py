@@ -17,7 +17,7 @@ _GO_BETWEEN = "I have the results."
 
 
 class ChatCompletions(Dialect):
-    sdk = "openai"
+    vendor = "openai"
     path = "/chat/completions"
     reader = ChatReader
     optional = {  # noqa: RUF012

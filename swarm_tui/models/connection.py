@@ -1,37 +1,30 @@
-"""One server, reached through its official SDK, with the stream left raw for fast reading."""
+"""One server: posting a request, reading its stream, and naming what went wrong on the way."""
 
 import asyncio
+import os
 import ssl
 from collections.abc import Callable
 from contextlib import suppress
-from importlib import import_module
-from typing import Any
-from urllib.parse import parse_qsl, quote, urlsplit
+from urllib.parse import quote, urlsplit
 
-import httpx2
+import aiohttp
+from yarl import URL
 
 from swarm_tui import wire_json
 from swarm_tui.models.addresses import split_base_url
+from swarm_tui.models.dialect import Vendor
 from swarm_tui.models.faults import status_error, stream_error
+from swarm_tui.models.headers import headers_for
 from swarm_tui.models.names import Server
 from swarm_tui.models.protocol import ModelError, Request
-from swarm_tui.models.transport import PacedTransport
+from swarm_tui.models.transport import PROXY_ERRORS, Transport
 from swarm_tui.text import one_line, short_duration
 
-CONNECT_SECONDS = 15
 AGENT_HEADER = "x-swarm-agent"
 KEY_HEADER = "x-swarm-key"
-_NEUTRAL_HEADERS = {
-    "accept",
-    "accept-encoding",
-    "anthropic-version",
-    "content-length",
-    "content-type",
-    "host",
-    "user-agent",
-    AGENT_HEADER,
-    KEY_HEADER,
-}
+LARGE_BLOCK = 16_000
+STALL_SLACK = 0.01
+"""A stall is noticed up to this share of its limit late, so that few chunks have to move a timer."""
 
 
 class Unreachable(ModelError):
@@ -39,79 +32,77 @@ class Unreachable(ModelError):
 
 
 class Connection:
-    """Importing an SDK takes a second or two, so build this off the event loop."""
+    """Like its `Transport`, it is slow to build, so do that off the event loop."""
 
-    def __init__(self, sdk: str, server: Server, stall_seconds: float) -> None:
+    def __init__(self, vendor: Vendor, server: Server, stall_seconds: float) -> None:
         self.name = urlsplit(server.url).netloc.rpartition("@")[2]
+        self.url, self._query = split_base_url(server.url)
+        # Anthropic's paths begin with /v1, and people give its base URL both with and without.
+        self._root = self.url.removesuffix("/v1") if vendor == "anthropic" else self.url
         self._server = server
         self._stall_seconds = stall_seconds
-        self._sdk: Any = import_module(sdk)
-        self.url, query = split_base_url(server.url)
-        if sdk == "anthropic":
-            client, url = self._sdk.AsyncAnthropic, self.url.removesuffix("/v1")
-            self._key_header = ("x-api-key", server.key)
-        else:
-            client, url = self._sdk.AsyncOpenAI, self.url
-            self._key_header = ("authorization", f"Bearer {server.key}")
-        hooks = [] if server.is_vendor else [self._drop_vendor_headers]
-        self._client = client(
-            base_url=url,
-            default_query=dict(parse_qsl(query)),
-            api_key=server.key or "none",
-            max_retries=0,
-            timeout=httpx2.Timeout(stall_seconds, connect=CONNECT_SECONDS),
-            http_client=httpx2.AsyncClient(
-                transport=PacedTransport(url), event_hooks={"request": hooks}
-            ),
-        )
-
-    async def _drop_vendor_headers(self, request: httpx2.Request) -> None:
-        """The SDKs add account details from the environment, which are not for other servers."""
-        for name in set(request.headers) - _NEUTRAL_HEADERS:
-            del request.headers[name]
-        if self._server.key:
-            request.headers.update([self._key_header])
+        self._headers = headers_for(vendor, server)
+        self._transport = Transport(self.url)
 
     async def stream(
         self, path: str, body: bytes, request: Request, read: Callable[[bytes], None]
     ) -> None:
         """Post `body`, and pass each data line of the answer to `read`."""
         try:
-            async with await self._open(path, body, request) as stream:
-                await self._read_events(stream.response, read)
-        except (self._sdk.APIConnectionError, httpx2.RequestError) as error:
-            cause = error if isinstance(error, httpx2.RequestError) else error.__cause__
-            raise self._network_error(cause or error) from None
+            async with (
+                asyncio.timeout(self._stall_seconds) as stall,
+                await self._post(path, body, request) as response,
+            ):
+                if response.status >= 300:
+                    raise await self._status_error(response)
+                await self._read_events(response, read, stall)
+        except (aiohttp.ClientError, OSError, *PROXY_ERRORS) as error:
+            raise self._network_error(error) from None
 
-    async def _open(self, path: str, body: bytes, request: Request) -> Any:
-        headers = {AGENT_HEADER: request.agent}
+    async def _post(self, path: str, body: bytes, request: Request) -> aiohttp.ClientResponse:
+        headers = {**self._headers, AGENT_HEADER: request.agent}
         if request.key is not None:
             headers[KEY_HEADER] = quote(request.key, safe="")
         try:
-            # The typed methods walk every message in Python, which costs more than the reply.
-            return await self._client.post(
-                path,
-                content=body,
-                cast_to=object,
-                stream=True,
-                stream_cls=self._sdk.AsyncStream[object],
-                options={"headers": headers},
-            )
-        except self._sdk.APIStatusError as error:
-            raise status_error(
-                error.status_code,
-                error.response.content,
-                error.response.headers,
-                server=self.name,
-                key_variable=self._server.key_variable,
-            ) from None
+            return await self._transport.post(self._endpoint(path), headers, body)
+        except ssl.SSLError:
+            raise  # A certificate's fault is a `ValueError` too.
+        except ValueError:
+            # The library's own words might quote the API key or a password.
+            advice = f"Check the base URL, and the API key in {self._server.key_variable}."
+            raise ModelError(f"No request to {self.name} can be made. {advice}", "fatal") from None
 
-    async def _read_events(self, response: httpx2.Response, read: Callable[[bytes], None]) -> None:
+    def _endpoint(self, path: str) -> URL:
+        url = URL(f"{self._root}{path}?{self._query}")
+        # A password in the URL goes in the same header as the API key, which comes first.
+        return url.with_user(None) if "authorization" in self._headers else url
+
+    async def _status_error(self, response: aiohttp.ClientResponse) -> ModelError:
+        return status_error(
+            response.status,
+            await response.read(),
+            response.headers,
+            server=self.name,
+            key_variable=self._server.key_variable,
+        )
+
+    async def _read_events(
+        self, response: aiohttp.ClientResponse, read: Callable[[bytes], None], stall: asyncio.Timeout
+    ) -> None:
+        now = asyncio.get_running_loop().time
         unfinished = opening = b""
-        async for block in response.aiter_bytes():
-            opening = opening or block.lstrip()[:300]
-            if opening.startswith((b"<", b"{")):
-                raise self._no_stream(block)
+        next_reprieve = 0.0
+        while True:
+            if now() > next_reprieve:
+                next_reprieve = now() + self._stall_seconds * STALL_SLACK
+                stall.reschedule(next_reprieve + self._stall_seconds)
+            block = await response.content.readany()
+            if not block:
+                break
+            if not opening:
+                opening = block.lstrip()[:1]
+                if opening in (b"<", b"{"):
+                    raise self._no_stream(block)
             *lines, unfinished = (unfinished + block).split(b"\n")
             try:
                 for line in lines:
@@ -120,7 +111,7 @@ class Connection:
             except (ValueError, KeyError, TypeError, AttributeError) as error:
                 problem = f"{self.name} sent a reply that cannot be read: {error}"
                 raise ModelError(one_line(problem), "transient") from None
-            if len(block) > 16_000:
+            if len(block) > LARGE_BLOCK:
                 # A burst from one server must not keep keys and other members waiting.
                 await asyncio.sleep(0)
         if unfinished.startswith(b"data:") and unfinished.rstrip().endswith(b"[DONE]"):
@@ -135,27 +126,39 @@ class Connection:
         problem = f"{self.name} answered with no stream: {sent} Check the base URL."
         return ModelError(problem, "rejected")
 
-    def _network_error(self, cause: BaseException) -> ModelError:
-        if reason := _certificate_fault(cause):
+    def _network_error(self, error: Exception) -> ModelError:
+        if reason := _certificate_fault(error):
             # A company's proxy often signs with an authority of its own.
             advice = (
                 "If you trust its authority, set SSL_CERT_FILE to that authority's certificate."
             )
             problem = f"The certificate of {self.name} was not accepted ({reason})."
             return Unreachable(f"{problem} {advice}", "transient")
-        if isinstance(cause, httpx2.ProxyError):
-            problem = f"Cannot reach {self.name} through the proxy ({cause})."
+        if isinstance(error, PROXY_ERRORS):
+            problem = f"Cannot reach {self.name} through the proxy ({_reason(error)})."
             return Unreachable(f"{problem} Check HTTPS_PROXY and ALL_PROXY.", "transient")
-        if isinstance(cause, httpx2.ConnectError):
+        if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
+            problem = f"Cannot connect to {self.name} ({_reason(error)})."
             advice = "Check that the server is running and that its address is right."
-            return Unreachable(f"Cannot connect to {self.name} ({cause}). {advice}", "transient")
-        if isinstance(cause, httpx2.TimeoutException):
+            return Unreachable(f"{problem} {advice}", "transient")
+        if isinstance(error, TimeoutError):
             silence = short_duration(self._stall_seconds)
             return ModelError(f"{self.name} sent nothing for {silence}.", "transient")
         return ModelError(f"The connection to {self.name} was lost.", "transient")
 
     async def close(self) -> None:
-        await self._client.close()
+        await self._transport.close()
+
+
+def _reason(error: Exception) -> str:
+    """Returns why no connection was made, without the URLs that might hold a password."""
+    if isinstance(error, aiohttp.ClientHttpProxyError):
+        return f"it answered {error.status}"
+    if isinstance(error, aiohttp.ConnectionTimeoutError):
+        return "it did not answer"
+    code = getattr(error, "errno", None) or 0
+    is_plain = code > 0 and not isinstance(error, aiohttp.ClientSSLError | ssl.SSLError)
+    return os.strerror(code) if is_plain else str(error)
 
 
 def _certificate_fault(error: BaseException | None) -> str:

@@ -14,6 +14,7 @@ from swarm_tui.models.protocol import ModelError, Reply, Request, ToolSpec, Watc
 from swarm_tui.models.schemas import in_words, plain_object
 
 Body = dict[str, Any]
+Vendor = Literal["openai", "anthropic"]
 MAX_REPLY_CHARS = 2_000_000
 """Not every request has an output limit, so a reply that never ends needs a bound of its own."""
 CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
@@ -100,7 +101,8 @@ class StreamReader(ABC):
 
 
 class Dialect(ABC):
-    sdk: ClassVar[Literal["openai", "anthropic"]]
+    vendor: ClassVar[Vendor]
+    """Whose API it is, which decides how the API key is sent."""
     path: ClassVar[str]
     reader: ClassVar[type[StreamReader]]
     optional: ClassVar[dict[str, str]]

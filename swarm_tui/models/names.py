@@ -73,7 +73,7 @@ class Server:
     key: str = field(repr=False)
     key_variable: str = OWN_KEY_VARIABLE
     is_vendor: bool = False
-    """It is the SDK's own maker, so the SDK's account headers may go there."""
+    """It is OpenAI or Anthropic, so the headers of the user's account there may be sent."""
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from swarm_tui.models.anthropic import AnthropicMessages
 from swarm_tui.models.chat_completions import ChatCompletions
-from swarm_tui.models.dialect import Dialect
+from swarm_tui.models.dialect import Dialect, Vendor
 from swarm_tui.models.gate import Gate
 from swarm_tui.models.guided import GuidedModel
 from swarm_tui.models.images import Sight
@@ -69,7 +69,7 @@ class ModelPool:
     async def _load_remote(self, place: Remote) -> Model:
         from swarm_tui.models.http_model import HttpModel
 
-        connection = await self._connection(DIALECTS[place.api].sdk, place.server)
+        connection = await self._connection(DIALECTS[place.api].vendor, place.server)
 
         async def connect() -> "Connection":
             return connection
@@ -117,16 +117,16 @@ class ModelPool:
             return GuidedModel(model, is_tiny=True)
         return GuidedModel(model) if self._settings.guided else model
 
-    async def _connection(self, sdk: str, server: Server) -> "Connection":
+    async def _connection(self, vendor: Vendor, server: Server) -> "Connection":
         from swarm_tui.models.connection import Connection
 
         async def connect() -> Connection:
             stall_seconds = self._settings.requests.stall_seconds
-            connection = await asyncio.to_thread(Connection, sdk, server, stall_seconds)
+            connection = await asyncio.to_thread(Connection, vendor, server, stall_seconds)
             self._closers.append(connection.close)
             return connection
 
-        return await self._once((sdk, server), connect)
+        return await self._once((vendor, server), connect)
 
     async def close(self) -> None:
         for task in self._loads.values():

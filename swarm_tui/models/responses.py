@@ -121,7 +121,7 @@ def _to_send_back(item: Body) -> Body | None:
 
 
 class Responses(Dialect):
-    sdk = "openai"
+    vendor = "openai"
     path = "/responses"
     reader = ResponsesReader
     optional = {  # noqa: RUF012
