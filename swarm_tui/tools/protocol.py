@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from inspect import cleandoc
 from typing import Any, TypeVar, get_type_hints
 
@@ -94,6 +95,7 @@ def _tidied(value: Any, schema: dict[str, Any]) -> Any:
     return value
 
 
+@cache
 def _schema(shape: type[Arguments]) -> dict[str, Any]:
     """Titles, defaults, unions and references are left out: they cost tokens, and some servers
     reject them.
