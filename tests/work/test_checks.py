@@ -182,7 +182,10 @@ async def test_a_check_may_be_the_program_that_a_member_is_to_write(server, swar
 @pytest.mark.parametrize(
     ("command", "said"), [("sleep 600", "killed after 0.5s"), ("yes", "killed after printing")]
 )
-async def test_a_check_that_hangs_or_floods_is_cut_off(server, swarm, workspace, command, said):
+async def test_a_check_that_hangs_or_floods_is_cut_off(
+    server, swarm, workspace, monkeypatch, command, said
+):
+    monkeypatch.setattr("swarm_tui.workspace.capture.UNSLOWED_CHARS", 10**9)
     broken_project(workspace, "a")
     server.script = mend
     options = WRITERS | {
