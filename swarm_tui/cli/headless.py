@@ -1,7 +1,6 @@
 """A run on the command line: signals, output and the exit status."""
 
 import asyncio
-import gc
 import signal
 import sys
 from collections.abc import Awaitable, Callable, Mapping
@@ -67,7 +66,6 @@ def run_headless(
             Unattended(Path.cwd(), flags, apply, (), on_event, interrupt, branch=branch)
         )
 
-    gc.set_threshold(50_000)  # Most of what is allocated is the session, and stays.
     result = asyncio.run(run())
     if as_json:
         print_json(result)

@@ -394,6 +394,8 @@ def _fail(message: str, status: int) -> int:
 
 
 def main() -> int:
+    # Most of what is allocated is code and the session, and stays.
+    gc.set_threshold(50_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

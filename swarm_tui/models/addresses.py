@@ -23,10 +23,14 @@ def split_base_url(url: str) -> tuple[str, str]:
     return urlunsplit((parts.scheme, parts.netloc, path, "", "")), parts.query
 
 
+def is_loopback(url: str) -> bool:
+    return urlsplit(url).hostname in _LOOPBACK
+
+
 def proxy_for(url: str) -> str | None:
     """Returns the URL of the proxy that the environment names for a server, read as curl reads it."""
     server = urlsplit(url)
-    if server.hostname in _LOOPBACK or proxy_bypass(server.netloc):
+    if is_loopback(url) or proxy_bypass(server.netloc):
         return None
     proxies = getproxies()
     kind = server.scheme if server.scheme in proxies else "all"

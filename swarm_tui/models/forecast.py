@@ -2,7 +2,7 @@
 
 from collections import deque
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from math import ceil
 from statistics import fmean
 from time import monotonic
@@ -99,6 +99,7 @@ class Forecaster:
         usual_reply = min(longest, max(usual_reply, prompt.cut_at))
         assumed_rate = DEAR_USD_PER_TOKEN if self._listing.is_billed_by_reply else 0
 
+        @cache  # The budget asks twice for the limit that it picks, and pricing is slow.
         def high(reply: int) -> Cost:
             return self._cost(self._counts(prompt, DENSE_BYTES_PER_TOKEN, reply), assumed_rate)
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from swarm_tui.models.addresses import is_loopback
 from swarm_tui.models.dialect import Counts
 
 if TYPE_CHECKING:
@@ -52,6 +53,8 @@ def look_up(model: str, price_list: str | None, url: str) -> Listing:
 
 
 def _seller_at(url: str) -> str | None:
+    if is_loopback(url):
+        return None  # That is known without loading the list.
     from genai_prices.data_snapshot import get_snapshot
 
     sellers = get_snapshot().providers
