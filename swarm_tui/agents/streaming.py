@@ -1,10 +1,10 @@
 """Turning a stream's many small deltas into a few events."""
 
-import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
 from swarm_tui import events as ev
+from swarm_tui.batching import Batcher
 from swarm_tui.messages import Usage
 from swarm_tui.models.protocol import Admission, Forecast
 from swarm_tui.text import one_line
@@ -12,21 +12,11 @@ from swarm_tui.text import one_line
 BATCH_SECONDS = 0.02
 
 
-class DeltaBatcher:
+class DeltaBatcher(Batcher):
     """One timer for all streams."""
 
     def __init__(self) -> None:
-        self._flushes: list[Callable[[], None]] = []
-
-    def soon(self, flush: Callable[[], None]) -> None:
-        if not self._flushes:
-            asyncio.get_running_loop().call_later(BATCH_SECONDS, self._flush_all)
-        self._flushes.append(flush)
-
-    def _flush_all(self) -> None:
-        flushes, self._flushes = self._flushes, []
-        for flush in flushes:
-            flush()
+        super().__init__(BATCH_SECONDS)
 
 
 class CallWatcher:

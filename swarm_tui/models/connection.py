@@ -8,12 +8,15 @@ from contextlib import suppress
 from urllib.parse import quote, urlsplit
 
 import aiohttp
+from aiohttp.http import HttpProcessingError
 from yarl import URL
 
 from swarm_tui import wire_json
+from swarm_tui.batching import Batcher
 from swarm_tui.models.addresses import split_base_url
 from swarm_tui.models.dialect import Vendor
 from swarm_tui.models.faults import status_error, stream_error
+from swarm_tui.models.gathering import GATHER_SECONDS, gathering
 from swarm_tui.models.headers import headers_for
 from swarm_tui.models.names import Server
 from swarm_tui.models.protocol import ModelError, Request
@@ -43,6 +46,7 @@ class Connection:
         self._stall_seconds = stall_seconds
         self._headers = headers_for(vendor, server)
         self._transport = Transport(self.url)
+        self._batcher = Batcher(GATHER_SECONDS)
 
     async def stream(
         self, path: str, body: bytes, request: Request, read: Callable[[bytes], None]
@@ -55,8 +59,9 @@ class Connection:
             ):
                 if response.status >= 300:
                     raise await self._status_error(response)
-                await self._read_events(response, read, stall)
-        except (aiohttp.ClientError, OSError, *PROXY_ERRORS) as error:
+                with gathering(response, self._batcher):
+                    await self._read_events(response, read, stall)
+        except (aiohttp.ClientError, HttpProcessingError, OSError, *PROXY_ERRORS) as error:
             raise self._network_error(error) from None
 
     async def _post(self, path: str, body: bytes, request: Request) -> aiohttp.ClientResponse:
@@ -87,7 +92,10 @@ class Connection:
         )
 
     async def _read_events(
-        self, response: aiohttp.ClientResponse, read: Callable[[bytes], None], stall: asyncio.Timeout
+        self,
+        response: aiohttp.ClientResponse,
+        read: Callable[[bytes], None],
+        stall: asyncio.Timeout,
     ) -> None:
         now = asyncio.get_running_loop().time
         unfinished = opening = b""

@@ -2,7 +2,6 @@
 
 import os
 
-from swarm_tui import __version__
 from swarm_tui.models.dialect import Vendor
 from swarm_tui.models.names import Server
 
@@ -15,7 +14,7 @@ def headers_for(vendor: Vendor, server: Server) -> dict[str, str]:
     headers = {
         "accept": "application/json",
         "content-type": "application/json",
-        "user-agent": f"swarm-tui/{__version__}",
+        "user-agent": "swarm-tui",
     }
     if vendor == "anthropic":
         headers["anthropic-version"] = ANTHROPIC_VERSION
