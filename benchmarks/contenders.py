@@ -59,7 +59,11 @@ def _write(path, text):
 
 
 def _ours(home, project, url):
-    return [SWARM_TUI, "--base-url", url, "--model", "scripted"], {}
+    # Like Codex's `max_threads`, these let all members, and all their commands, run at once.
+    room = {"SWARM_TUI_SWARM__MAX_TEAM_SIZE": "32", "SWARM_TUI_SANDBOX__CORES": "4"}
+    # Nor do the peers ask before a member may edit and run commands.
+    allowed = ["--allow", "write,edit,bash"]
+    return [SWARM_TUI, "--base-url", url, "--model", "scripted", *allowed], room
 
 
 def _codex(home, project, url):

@@ -1,9 +1,11 @@
 """One contender's agents against the load server: `engine_client.py NAME URL AGENTS PROMPT [MODEL]`.
 
 It prints the CPU seconds of the run. A small run first keeps imports out of the figure.
+With several lines in PROMPT, it runs them one after the other.
 """
 
 import asyncio
+import os
 import sys
 import time
 
@@ -12,7 +14,7 @@ NAME, URL, AGENTS, PROMPT, MODEL = [*sys.argv[1:], "scripted"][:5]
 
 def ls(path: str) -> str:
     """List a folder."""
-    return "a.py"
+    return "\n".join(sorted(entry.name for entry in os.scandir(path)))
 
 
 async def ours(agents, prompt):
@@ -72,7 +74,8 @@ async def main():
     run = {"swarm-tui": ours, "openai-agents": openai_agents, "autogen": autogen}[NAME]
     await run(1, "hello")
     before = time.process_time()
-    await run(int(AGENTS), PROMPT)
+    for prompt in PROMPT.splitlines():
+        await run(int(AGENTS), prompt)
     print(time.process_time() - before)
 
 

@@ -5,7 +5,12 @@ A word in the prompt sets what it does:
 - `stream:SECONDS` streams dense Markdown at 50 chunks a second.
 - `burst:CALLS` answers that many requests with 200 unpaced chunks each, all but the last ending
   in a tool call.
-- `spawn:N:SECONDS` has the program start N subagents of its own kind, each told to stream.
+- `slow:CALLS` answers that many requests with a paced reply of a third to half a second, all but
+  the last ending in a tool call, and times the gap until each next request. With the word `whole`,
+  the call comes in the last chunk and not in pieces. With `closing`, no connection is kept alive.
+- `flood:1` answers every request with a call of the shell that runs `yes`.
+- `spawn:N:SECONDS` has the program start N subagents of its own kind, each told to stream. With
+  the word `flooding`, each is told to flood.
 - `code:KB` streams one code block of that size, 2,000 chunks a second.
 """
 
@@ -42,7 +47,10 @@ def load_{n}(path, limit={n}):
 
 """
 ids = count(1)
-stats = {"open": 0, "chunks": 0, "calls": 0, "started": [], "closed": []}
+stats = {"open": 0, "chunks": 0, "calls": 0, "started": [], "closed": [], "gaps": []}
+reply_ends = {}
+"""When each slow reply ended, by the id of its tool call."""
+LIST_FOLDER = {"name": "ls", "arguments": '{"path": "."}'}
 
 
 def tokens(first):
@@ -70,6 +78,9 @@ class Chat:
     def text(self, piece):
         return self.chunk([{"index": 0, "delta": {"content": piece}, "finish_reason": None}])
 
+    def call_piece(self, **fields):
+        return self.chunk([{"index": 0, "delta": {"tool_calls": [{"index": 0, **fields}]}}])
+
     def end(self, text, calls):
         made = [
             {
@@ -80,12 +91,14 @@ class Chat:
             }
             for n, c in enumerate(calls)
         ]
+        if not made:
+            return self.finish("stop")
+        return self.chunk([{"index": 0, "delta": {"tool_calls": made}}]) + self.finish("tool_calls")
+
+    def finish(self, reason):
         usage = {"prompt_tokens": 100, "completion_tokens": 100, "total_tokens": 200}
         return (
-            (self.chunk([{"index": 0, "delta": {"tool_calls": made}}]) if made else b"")
-            + self.chunk(
-                [{"index": 0, "delta": {}, "finish_reason": "tool_calls" if made else "stop"}]
-            )
+            self.chunk([{"index": 0, "delta": {}, "finish_reason": reason}])
             + self.chunk([], usage=usage)
             + b"data: [DONE]\n\n"
         )
@@ -155,8 +168,8 @@ def tools_of(body):
             yield inner.get("name"), tool.get("name") if "tools" in tool else None, inner
 
 
-def spawning(body, members, seconds):
-    """The calls with which each peer starts its subagents, and then waits for them."""
+def spawning(body, members, job):
+    """The calls with which each program starts its subagents, and then waits for them."""
     tools = {name: (space, tool) for name, space, tool in tools_of(body)}
     outputs = [
         m
@@ -171,7 +184,16 @@ def spawning(body, members, seconds):
             {"namespace": space} if space else {}
         )
 
-    job = f"stream:{seconds}"
+    # Our orchestrator has to load its tools for teams first, and that request is timed too.
+    if "read" in tools and "tool_search" in tools and not outputs:
+        return [call("tool_search", query="swarm")]
+    if "swarm_spawn" in tools and len(outputs) == 1:
+        return [
+            call("swarm_spawn", agent_type="worker", description=f"part {n}", task=job)
+            for n in range(members)
+        ]
+    if "swarm_collect" in tools and len(outputs) == 1 + members:
+        return [call("swarm_collect")]
     if "task" in tools and not outputs:
         return [
             call("task", description=f"part {n}", prompt=job, subagent_type="general")
@@ -206,12 +228,37 @@ async def paced(response, speaker, pieces, interval, batch=1):
         stats["closed"].append(time.monotonic())
 
 
+async def slow_reply(response, speaker, *, has_call, is_whole):
+    """Replies differ in length, so that members do not stay in step."""
+    number = next(ids)
+    await paced(response, speaker, islice(tokens(number), 16 + number % 9), 1 / RATE)
+    if not has_call:
+        return await response.write_eof(speaker.finish("stop"))
+    call_id, last = f"call_{number}", b""
+    if is_whole:
+        last = speaker.call_piece(id=call_id, type="function", function=LIST_FOLDER)
+    else:
+        opening = LIST_FOLDER | {"arguments": ""}
+        await response.write(speaker.call_piece(id=call_id, type="function", function=opening))
+        for piece in re.findall(".{1,5}", LIST_FOLDER["arguments"]):
+            await response.write(speaker.call_piece(function={"arguments": piece}))
+            await asyncio.sleep(1 / RATE)
+    last += speaker.finish("tool_calls")
+    reply_ends[call_id] = time.monotonic()
+    return await response.write_eof(last)
+
+
 async def complete(request):
-    body = await request.json()
+    data = await request.read()
+    arrived = time.monotonic()
+    body = json.loads(data)
     messages = body.get("input") or body["messages"]
+    results = [message for message in messages if message.get("role") == "tool"]
+    if results and results[-1]["tool_call_id"] in reply_ends:
+        stats["gaps"].append(arrived - reply_ends.pop(results[-1]["tool_call_id"]))
     asked = json.dumps([message for message in messages if message.get("role") == "user"])
     orders = (
-        re.findall(r"(stream|burst|spawn|code):(\d+)(?::(\d+))?", asked)
+        re.findall(r"(stream|burst|slow|flood|spawn|code):(\d+)(?::(\d+))?", asked)
         if body.get("tools")
         else []
     )
@@ -220,12 +267,22 @@ async def complete(request):
         request.path.rpartition("/")[2]
     ]()
     response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+    if kind == "slow" and "closing" in asked:
+        response.force_close()
     await response.prepare(request)
     await response.write(speaker.start())
     stats["calls"] += 1
     text, calls = "ok", []
+    has_call = len(results) < int(amount) - 1
     try:
-        if kind == "stream":
+        if kind == "slow":
+            await slow_reply(response, speaker, has_call=has_call, is_whole="whole" in asked)
+            return response
+        if kind == "flood":
+            # A member that repeats one call word for word is stopped.
+            command = f"yes {next(ids)}"
+            calls = [{"name": "bash", "arguments": json.dumps({"command": command})}]
+        elif kind == "stream":
             text = await paced(
                 response, speaker, islice(tokens(next(ids)), int(amount) * RATE), 1 / RATE
             )
@@ -244,11 +301,11 @@ async def complete(request):
         elif kind == "burst":
             for piece in islice(cycle(["some ", "words "]), BURST_CHUNKS):
                 await response.write(speaker.text(piece))
-            answered = sum(message.get("role") == "tool" for message in messages)
-            calls = [{"name": "ls", "arguments": '{"path": "."}'}] * (answered < int(amount) - 1)
+            calls = [LIST_FOLDER] * has_call
         else:
             await response.write(speaker.text(text))
-            calls = spawning(body, int(amount), seconds) if kind else []
+            job = "flood:1" if "flooding" in asked else f"stream:{seconds}"
+            calls = spawning(body, int(amount), job) if kind else []
         await response.write(speaker.end(text, calls))
     except ConnectionResetError:
         pass
@@ -258,7 +315,7 @@ async def complete(request):
 async def report(request):
     answer = web.json_response(stats)
     if "reset" in request.query:
-        stats.update(chunks=0, calls=0, started=[], closed=[])
+        stats.update(chunks=0, calls=0, started=[], closed=[], gaps=[])
     return answer
 
 

@@ -65,6 +65,7 @@ class Terminal:
         return pressed
 
     def enter(self, line):
+        time.sleep(0.1)  # Text straight after the last line's enter would look like a paste.
         self._send(f"send-keys -l {shlex.quote(line)}")
         time.sleep(0.7)  # Some programs take an enter straight after text for part of a paste.
         return self.press("Enter")
@@ -91,12 +92,12 @@ class Terminal:
 
     def settle(self):
         """Empty the prompt again, and wait until the program has finished starting."""
-        time.sleep(2)
+        time.sleep(1)
         for _ in range(self._typed):
             self.press("BSpace")
             time.sleep(0.02)
-        for _ in range(10):
-            if self.cpu_percent(2) < 10:
+        for _ in range(20):
+            if self.cpu_percent(1) < 10:
                 return
 
     def echo_times(self, presses):
@@ -122,6 +123,27 @@ class Terminal:
         time.sleep(seconds)
         return 100 * (used() - before) / (time.monotonic() - started)
 
+    def own_cpu_percent(self, seconds):
+        """Counts the app and its sandboxes' keepers, and not the `yes` that members run."""
+        lasting = {}
+        for process in self._processes():
+            with suppress(psutil.Error):
+                if process.name() != "yes":
+                    lasting[process] = sum(process.cpu_times()[:2])
+        started, used = time.monotonic(), 0
+        time.sleep(seconds)
+        for process, before in lasting.items():
+            with suppress(psutil.Error):
+                used += sum(process.cpu_times()[:2]) - before
+        return 100 * used / (time.monotonic() - started)
+
+    def count_of(self, name):
+        found = 0
+        for process in self._processes():
+            with suppress(psutil.Error):
+                found += process.name() == name
+        return found
+
     def megabytes(self):
         return sum(process.memory_full_info().pss for process in self._processes()) / 1e6
 
@@ -131,6 +153,7 @@ class Terminal:
     def __exit__(self, *_):
         with suppress(psutil.Error):
             for process in self._processes():
-                process.kill()
+                with suppress(psutil.Error):
+                    process.kill()
         self._ask("kill-server")
         self._client.wait()
