@@ -148,6 +148,7 @@ class Instructions(Gathered):
     def __init__(self, workspace: Path) -> None:
         super().__init__(workspace)
         self.rules: list[Rule] = []
+        self._top = repository_folders(workspace)[-1].path
         self.gather([*self._users_own(), *self._repositorys()])
 
     def _users_own(self) -> Iterator[Place]:
@@ -183,7 +184,7 @@ class Instructions(Gathered):
 
     def further_for(self, root: Root, path: Path) -> Gathered:
         """Return what else holds for a path below the root, as the agent's own files have it."""
-        top = root.copy.tree if root.copy else repository_folders(root.path)[-1].path
+        top = root.copy.tree if root.copy else self._top
         further = Gathered(root.path)
         relative = path.relative_to(root.path)
         places = []

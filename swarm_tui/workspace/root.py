@@ -56,15 +56,18 @@ class Root:
     def resolve(self, given: str) -> Path:
         try:
             wanted = self.path / given
-            if not wanted.is_relative_to(self.path) and wanted.is_relative_to(self.workspace):
+            is_elsewhere = given.startswith("/") and not wanted.is_relative_to(self.path)
+            if is_elsewhere and wanted.is_relative_to(self.workspace):
                 # Commands see the copy at the workspace's path, and print it that way.
                 wanted = self.path / wanted.relative_to(self.workspace)
             resolved = Path(os.path.realpath(wanted))
         except ValueError:
             raise Refusal(f"{given!r} is not a usable path.") from None
-        if not resolved.is_relative_to(self.path):
-            raise Refusal(f"{given} is outside the workspace. Use a path inside it.")
-        if is_off_limits(self.relative(resolved)):
+        try:
+            relative = self.relative(resolved)
+        except ValueError:
+            raise Refusal(f"{given} is outside the workspace. Use a path inside it.") from None
+        if is_off_limits(relative):
             raise Refusal(f"{given} is off limits: no tool goes into {' or '.join(OFF_LIMITS)}.")
         return resolved
 
