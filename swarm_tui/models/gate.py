@@ -34,9 +34,9 @@ class Gate:
         self, watcher: Watcher, forecast: Callable[[], Forecast]
     ) -> AsyncIterator[int]:
         """Waits for a turn to send, and gives the tokens that are reserved for the reply."""
-        async with self._turnstile:
-            # One request a turn of the event loop, so that hundreds cannot freeze the screen.
-            await asyncio.sleep(0)
+        # One request a turn of the event loop, so that hundreds cannot freeze the screen.
+        await self._turnstile.acquire()
+        asyncio.get_running_loop().call_soon(self._turnstile.release)
         while True:
             await self._until_open(watcher)
             async with watcher.admit(forecast) as reply_tokens:

@@ -139,11 +139,15 @@ class Conductor:
         view = self.controls.view
         if action is not Do.REDRAW:
             view.screen.message_line.error = ""
+        halted_before = view.session.state.halted
         try:
             self.controls.perform(action)
         except SwarmError as error:
             view.complain(str(error))
-        view.frames.now()
+        if view.session.state.halted is halted_before:
+            view.frames.now()
+        else:
+            view.frames.request(0)  # A stop closes its connections before it is drawn.
 
     def _start(self, line: str, typed: str) -> None:
         assert self.controls

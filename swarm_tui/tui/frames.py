@@ -8,6 +8,8 @@ URGENT = 0.04
 STREAM_IN_VIEW = 0.1
 STREAM_ON_CARD = 0.33
 CLOCK = 1.0
+GIVE_WAY = 0.01
+"""A frame lets the work that its event began go first, such as a tool call and the next request."""
 
 
 class Frames:
@@ -19,7 +21,7 @@ class Frames:
 
     def request(self, interval: float) -> None:
         """Draw once `interval` has passed since the last frame."""
-        due = self._drawn_at + interval
+        due = max(self._drawn_at + interval, self._loop.time() + GIVE_WAY)
         if self._timer is None or due < self._timer.when():
             self.cancel()
             self._timer = self._loop.call_at(due, self.now)
