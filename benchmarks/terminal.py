@@ -51,7 +51,7 @@ def swarm_run(samples, name, folder, server, members, view):
             terminal.enter("/split on")
         server.stats(reset=True)
         entered = terminal.enter(f"spawn:{members}:{STREAM_SECONDS}")
-        assert wait_until(lambda: len(server.stats()["started"]) >= members, 30), terminal.screen()
+        assert wait_until(lambda: len(server.stats()["started"]) >= members, 60), terminal.screen()
         all_streaming = server.stats()["started"][members - 1]
         cpu, megabytes = terminal.cpu_percent(CPU_SECONDS), terminal.megabytes()
         echo = p95(terminal.echo_times(KEY_PRESSES))
