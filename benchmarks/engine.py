@@ -15,7 +15,7 @@ CLIENT = Path(__file__).with_name("engine_client.py")
 CHUNK = "engine CPU a chunk, 32 paced streams (µs)"
 CALL = "engine CPU a model call, 64 agents × 5 calls × 200 chunks (ms)"
 MEMORY = "memory, 256 members, no UI (MB peak RSS)"
-TRIP_MEMBERS, TRIP_CALLS = 8, 5
+TRIP_MEMBERS, TRIP_CALLS = 8, 4
 TRIP = f"end of a slow reply until the next request, {TRIP_MEMBERS} members, median"
 TRIPS = {
     f"{TRIP}: kept alive, call in pieces (ms)": "",

@@ -11,8 +11,8 @@ from benchmarks.load_server import load_server
 from benchmarks.rows import SIDE_BY_SIDE, Samples, going_on_after_failure, p95, print_header
 from benchmarks.tmux import Terminal
 
-CPU_SECONDS = 6
-IDLE_SECONDS = 5
+CPU_SECONDS = 5
+IDLE_SECONDS = 4
 KEY_PRESSES = 40
 STREAM_SECONDS = 90
 """Long enough to outlast the slowest start. Each run ends its streams early."""
