@@ -101,6 +101,11 @@ class Seen:
         return _text(self.messages[-1])
 
     @property
+    def files(self):
+        """The keys whose files came with the last message."""
+        return re.findall(r"^File (.+):$", self.last, re.MULTILINE)
+
+    @property
     def results(self):
         return [_text(message) for message in self.messages if message.get("role") == "tool"]
 
@@ -347,6 +352,9 @@ def _anthropic(reply):
 
 def diligent(seen):
     """A member that takes a key, reads it and reports, deciding from its request alone."""
+    if seen.files:
+        posts = [call("board_post", kind="result", key=k, text=f"About {k}.") for k in seen.files]
+        return posts if len(posts) > 1 else posts[0]
     if seen.messages[-1]["role"] == "tool":
         made = seen.messages[-2]["tool_calls"][0]["function"]
         if made["name"] == "read":

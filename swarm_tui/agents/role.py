@@ -14,7 +14,11 @@ class Role:
     shared_messages = 0
     pinned_messages = 0
     """Leading messages that compaction leaves alone, beside the agent's current request."""
-    guide: Callable[[], Guide] | None = None
+
+    @property
+    def guide(self) -> Callable[[], Guide] | None:
+        """What lists the legal moves for a model that has to be guided, if anything does."""
+        return None
 
     async def tools(self) -> Sequence[Tool]:
         """The tools that it has beyond those that its type names."""

@@ -74,9 +74,11 @@ def _on_keys(plan: SwarmPlan) -> str:
             "The goal is divided into parts, called keys. Do only yours, but read what you need."
         )
     if plan.deal:
-        getting = "You are dealt one key at a time, and the reply to your report names the next."
+        getting = "Your keys are dealt to you, and the reply to your report names the next."
     else:
         getting = "Take keys with board_take, and go on until none is free."
+        if plan.hold != 1:
+            getting += " If each is quick to do, take several in one reply and report in another."
     return (
         f"{meaning} {getting} For each, do the work, then board_post a result, or kind=failed if "
         "you cannot do it. Your work on a key then leaves this conversation. One turn may cover any "

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from swarm_tui.messages import Message, UserMessage
 from swarm_tui.records import Post, SwarmPlan
 from swarm_tui.swarm import votes
 from swarm_tui.swarm.state import SwarmState
@@ -46,6 +47,11 @@ def handout(state: SwarmState, member: str) -> list[str]:
     return [opening, place] if held and plan.deal else [f"{opening}\n{place}".strip()]
 
 
+def is_opening(message: Message, member: str) -> bool:
+    """Say whether this is the handout with which one of the member's turns began."""
+    return isinstance(message, UserMessage) and message.text.startswith(f"You are {member}, one of")
+
+
 def news(state: SwarmState, member: str) -> str:
     unseen = state.unseen_by(member)
     answers = [post for post in unseen if state.board.answers(post, member)]
@@ -55,6 +61,11 @@ def news(state: SwarmState, member: str) -> str:
         + _section("New on the board:", [p for p in rest if not _is_on_key(p)], MAX_NEWS_CHARS)
         + _section("Finished by others:", [p for p in rest if p.finishes], MAX_RESULT_NEWS_CHARS)
     )
+
+
+def posts_of_round(state: SwarmState, member: str, number: int) -> str:
+    posts = [post for post in state.readable_by(member) if post.round == number]
+    return talk_text(f"Posted in round {number}:", posts) or f"Round {number} has no posts for you."
 
 
 def _is_on_key(post: Post) -> bool:

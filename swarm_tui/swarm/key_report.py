@@ -112,7 +112,8 @@ def _facts(item: Item | None, work: WorkState) -> Iterator[str]:
         yield f"kept of {counted(len(item.attempts), 'attempt')}: {literal(why)}"
     elif item.tries_used:
         yield f"try {item.tries_used + 1}"
-    yield item.usage.brief_text
+    # A request is charged to one key, though its reply may report on several.
+    yield item.usage.brief_text if item.usage.total_tokens else "no request of its own"
 
 
 def _failed_key(state: SwarmState, work: WorkState, key: str) -> str:

@@ -10,6 +10,7 @@ from swarm_tui.errors import Refusal
 from swarm_tui.records import Post, Terms, WorkItem
 from swarm_tui.swarm import races
 from swarm_tui.swarm.acts import Acts
+from swarm_tui.swarm.claims import named_whole
 from swarm_tui.swarm.handout import standing
 from swarm_tui.text import one_line, some_of
 from swarm_tui.tools.protocol import ToolOutput
@@ -66,7 +67,7 @@ class KeyWork:
     async def report(self, post: Post) -> ToolOutput:
         """A result is a submission, and returns its verdict. A `failed` gives the key up."""
         member = post.sender
-        key = self._claims.reported(member, post.key)
+        key = self._claims.reported(member, post.key or self._key_meant_by(post))
         self._state.board.check(replace(post, attempt=key))
         if post.kind == "result":
             self._require_a_claim_of_success(post, key)
@@ -163,6 +164,12 @@ class KeyWork:
     @property
     def _title(self) -> str:
         return one_line(self._state.plan.goal)
+
+    def _key_meant_by(self, post: Post) -> str | None:
+        """A report that names no key is on the current one, unless its text is about another."""
+        current = self._state.current_key(post.sender)
+        mentioned = named_whole(post.text, self._claims.held_by(post.sender))
+        return current if mentioned in ([], [current]) else None
 
     def _require_a_claim_of_success(self, post: Post, key: str) -> None:
         """With no check, a result's word is all that there is to go by."""

@@ -3,6 +3,7 @@
 from swarm_tui.records import SwarmPlan
 from swarm_tui.swarm.board import MAX_POST_CHARS, MAX_POSTS, MAX_POSTS_PER_MEMBER
 from swarm_tui.swarm.findings import MAX_FINDING_CHARS
+from swarm_tui.swarm.forgetting import forgets_rounds
 from swarm_tui.swarm.votes import MAX_ANSWER_CHARS
 from swarm_tui.tools.describing import described
 from swarm_tui.tools.protocol import Tool
@@ -51,6 +52,12 @@ def _kinds_of_post(plan: SwarmPlan) -> dict[str, str]:
         "changes.",
     }
     return reports if plan.best_of > 1 else reports | talk
+
+
+def described_read(tool: Tool, plan: SwarmPlan) -> Tool:
+    if not forgets_rounds(plan):
+        return described(tool, unlisted=["round"])
+    return described(tool, arguments={"round": "Returns the posts of this earlier round instead."})
 
 
 def described_take(tool: Tool, plan: SwarmPlan) -> Tool:

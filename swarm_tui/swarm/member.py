@@ -5,13 +5,14 @@ from collections.abc import Callable, Sequence
 from swarm_tui import events as ev
 from swarm_tui.agents.role import Role
 from swarm_tui.agents.roster import can_write
-from swarm_tui.messages import AssistantMessage, Message, ToolResult, UserMessage
-from swarm_tui.models.protocol import Guide, arguments_or_nothing
+from swarm_tui.messages import AssistantMessage, ToolResult
+from swarm_tui.models.protocol import Guide
 from swarm_tui.records import USER, Post
 from swarm_tui.swarm import moves
 from swarm_tui.swarm.acts import Acts
-from swarm_tui.swarm.claims import named_whole
-from swarm_tui.swarm.handout import YOUR_KEY, standing, talk_text
+from swarm_tui.swarm.forgetting import MORE_TO_DO, STILL_HELD, TRIED_BEFORE, still_needed
+from swarm_tui.swarm.handout import standing, talk_text
+from swarm_tui.swarm.key_files import KeyFiles
 from swarm_tui.swarm.key_work import KeyWork
 from swarm_tui.swarm.mending import Mending
 from swarm_tui.text import one_line, some_of
@@ -20,18 +21,6 @@ from swarm_tui.work.attempts import Work
 from swarm_tui.work.feedback import earlier_tries, tries_left
 from swarm_tui.workspace.root import Root
 
-_MORE_TO_DO = "There is more to do."
-_STILL_HELD = "You have not reported on"
-_TRIED_BEFORE = "This key has been tried before:"
-_ABOUT_ONE_KEY = (
-    YOUR_KEY,
-    _MORE_TO_DO,
-    _STILL_HELD,
-    _TRIED_BEFORE,
-    "Your copy is now merged",
-    "Not done:",
-)
-"""How the messages begin that are of no use once their key is behind the member."""
 _ONLY_SPEAKING = ("board_post", "board_vote", "board_finding")
 """The tools that return nothing but a receipt."""
 
@@ -59,8 +48,10 @@ class MemberRole(Role):
         self._is_over = is_over
         self._has_board = member in acts.state.plan.on_board
         self._posts_before_reply = len(acts.state.turn_posts.get(member, ()))
-        if self._has_board:
-            self.guide = self._guide
+
+    @property
+    def guide(self) -> Callable[[], Guide] | None:
+        return self._guide if self._has_board else None
 
     async def tools(self) -> Sequence[Tool]:
         return self._tools
@@ -142,6 +133,7 @@ class KeyHolderRole(MemberRole):
     ) -> None:
         super().__init__(work, acts, tools, member, is_over)
         self._keys = keys
+        self._files = KeyFiles(work, acts, keys, member)
         self._pruned_at = self._prompted_at = self.milestones()
         self._reminded_of: list[str] = []
         self._mending: Mending | None = None
@@ -150,8 +142,7 @@ class KeyHolderRole(MemberRole):
         return await self._keys.root_for(self._member)
 
     def key(self) -> str | None:
-        held = self._state.claims.held_by(self._member)
-        return held[0] if len(held) == 1 else None
+        return self._state.current_key(self._member)
 
     def milestones(self) -> int:
         return self._state.keys_left_behind[self._member]
@@ -171,9 +162,10 @@ class KeyHolderRole(MemberRole):
         for key in attempts:
             if (member, key) in self._state.unbriefed_retries:
                 self._brief_on_retry(key, is_only_key=len(attempts) == 1)
-        self._pass_on_talk()
         if attempts and self._keys.writes(member):
             await self.root()
+        await self._files.hand_over(self.model() or self._agent.model)
+        self._pass_on_talk()
 
     def after_tools(self) -> bool:
         has_left_a_key = self._pruned_at != self.milestones()
@@ -191,7 +183,7 @@ class KeyHolderRole(MemberRole):
             if self._reminded_of != attempts:
                 self._reminded_of, self._prompted_at = attempts, self.milestones()
                 self._tell(
-                    f"{_STILL_HELD} {some_of(held)}. Words alone submit nothing: do the work and "
+                    f"{STILL_HELD} {some_of(held)}. Words alone submit nothing: do the work and "
                     "board_post a result, or kind=failed to give up.\n"
                     + standing(state, member, is_reminder=True)
                 )
@@ -205,7 +197,7 @@ class KeyHolderRole(MemberRole):
             self.move_on()
 
     def move_on(self) -> None:
-        self._tell(_MORE_TO_DO + self._keys.what_is_next(self._member))
+        self._tell(MORE_TO_DO + self._keys.what_is_next(self._member))
 
     def _guide(self) -> Guide:
         attempt = next(iter(self._keys.attempts_of(self._member).values()), None)
@@ -238,7 +230,7 @@ class KeyHolderRole(MemberRole):
             self._tell(self._reminder())
             log.emit(ev.PostsHeard(member, len(state.board.posts)))
         self._tell(
-            f"{_TRIED_BEFORE} {key}\n{earlier_tries(item)}\nYou start from the trunk, without the "
+            f"{TRIED_BEFORE} {key}\n{earlier_tries(item)}\nYou start from the trunk, without the "
             f"changes that failed. The key has {tries_left(item)}.\n{standing(state, member)}"
         )
         log.emit(ev.RetryBriefed(member, key))
@@ -251,30 +243,3 @@ class KeyHolderRole(MemberRole):
         from_user = [p for p in state.board.posts if p.sender == USER and p.to in (None, member)]
         said = talk_text("On the board so far:", [*state.talk_for(member, 0), *from_user])
         return "\n".join(filter(None, [f"You are {member}.", *steering, said]))
-
-
-def still_needed(messages: Sequence[Message], held: Sequence[str]) -> tuple[int, ...]:
-    """What stays when a key is done: instructions, work on keys still held, and the last reply."""
-    exchanges: list[list[int]] = []
-    for position, message in enumerate(messages):
-        if isinstance(message, ToolResult):
-            exchanges[-1].append(position)
-        else:
-            exchanges.append([position])
-    return tuple(
-        position
-        for exchange in exchanges
-        if exchange is exchanges[-1] or _is_needed(messages[exchange[0]], held)
-        for position in exchange
-    )
-
-
-def _is_needed(message: Message, held: Sequence[str]) -> bool:
-    if isinstance(message, UserMessage):
-        return not message.text.startswith(_ABOUT_ONE_KEY)
-    assert isinstance(message, AssistantMessage)
-    return any(
-        named_whole(" ".join(map(str, arguments_or_nothing(call).values())), held)
-        for call in message.tool_calls
-        if not call.name.startswith("board_")
-    )

@@ -30,7 +30,7 @@ class Swarm:
         self._log = work.runtime.log
         self._acts = Acts(state, self._log)
         self._keys = KeyWork(work, self._acts)
-        self._turns = Turns(work, self._acts, self._keys, self._is_over_for)
+        self._turns = Turns(work, self._acts, self._keys)
         self._races = Races(work, state)
         self._verification = Verification(work, state)
         self._called_off: ev.SwarmEnded | None = None
@@ -108,7 +108,7 @@ class Swarm:
 
     async def _play(self, member: str) -> None:
         try:
-            outcome = await self._turns.play(member)
+            outcome = await self._turns.play(member, partial(self._is_over_for, member))
         finally:
             self._finishing.discard(member)
         escalated = any(attempt.item.model for attempt in self._work.state.open_of(member))

@@ -120,6 +120,11 @@ class SwarmState:
         talk = self.board.talk
         return self._for(member, (self.board.posts[n] for n in talk[bisect_left(talk, start) :]))
 
+    def readable_by(self, member: str) -> list[Post]:
+        """All the posts that it may read, with its own."""
+        sealed = self.is_sealed
+        return [post for post in self.board.posts if can_read(member, post, is_sealed=sealed)]
+
     def _for(self, member: str, posts: Iterable[Post]) -> list[Post]:
         sealed = self.is_sealed
         return [p for p in posts if p.sender != member and can_read(member, p, is_sealed=sealed)]
@@ -137,6 +142,11 @@ class SwarmState:
         tried = self.claims.tried_by.get(key, ())
         others = (other for other in self.plan.on_board if other not in tried)
         return member not in tried or not any(map(self._takes_keys, others))
+
+    def current_key(self, member: str) -> str | None:
+        """The key that it means when it names none: its only one, or the first that it was dealt."""
+        held = self.claims.held_by(member)
+        return held[0] if len(held) == 1 or (held and self.plan.deal) else None
 
     def has_keys_to_work_on(self, member: str) -> bool:
         return bool(self.claims.held_by(member)) or self.offer_to(member) is not None

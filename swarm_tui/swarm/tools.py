@@ -11,7 +11,7 @@ from swarm_tui.records import Finding, PostKind, Severity, SwarmPlan
 from swarm_tui.swarm import manual
 from swarm_tui.swarm.acts import Acts
 from swarm_tui.swarm.findings import check_finding, merged
-from swarm_tui.swarm.handout import about_key, news, standing
+from swarm_tui.swarm.handout import about_key, news, posts_of_round, standing
 from swarm_tui.swarm.key_work import KeyWork
 from swarm_tui.swarm.state import SwarmState
 from swarm_tui.text import some_of, storable_name
@@ -25,6 +25,10 @@ class BoardPost(Arguments):
     to: str | None = None
     re: str | None = None
     key: str | None = None
+
+
+class BoardRead(Arguments):
+    round: int | None = None
 
 
 class BoardTake(Arguments):
@@ -77,11 +81,13 @@ def board_tools(acts: Acts, keys: KeyWork) -> list[Tool]:
             remark = "That only announces it. board_take is what holds a key."
         return ToolOutput(f"Posted {made.id}. {remark}".strip())
 
-    async def read(arguments: Arguments, context: ToolContext) -> ToolOutput:
+    async def read(arguments: BoardRead, context: ToolContext) -> ToolOutput:
         """Return the posts that are new to you, and how any keys or votes stand. It does not wait.
         Tells and asks reach you without it.
         """
         member = member_of(context)
+        if arguments.round:
+            return ToolOutput(posts_of_round(state, member, arguments.round))
         nothing = (
             "The first round is sealed. Vote by yourself." if state.is_sealed else "Nothing new."
         )
@@ -107,7 +113,7 @@ def board_tools(acts: Acts, keys: KeyWork) -> list[Tool]:
     on_board = partial(tool, uses_files=False)
     tools = [
         manual.described_post(on_board("board_post", post), plan),
-        on_board("board_read", read),
+        manual.described_read(on_board("board_read", read), plan),
     ]
     if plan.has_claims and not plan.deal:
         tools += [

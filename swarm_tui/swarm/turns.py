@@ -8,11 +8,13 @@ from swarm_tui import events as ev
 from swarm_tui.agents.seam import Outcome
 from swarm_tui.agents.turn import run_turn
 from swarm_tui.records import USER, WorkItem
+from swarm_tui.settings.programs import is_program
 from swarm_tui.swarm.acts import Acts
 from swarm_tui.swarm.brief import brief
+from swarm_tui.swarm.forgetting import forget_middle_rounds, still_needed
 from swarm_tui.swarm.handout import handout
 from swarm_tui.swarm.key_work import KeyWork
-from swarm_tui.swarm.member import KeyHolderRole, MemberRole, still_needed
+from swarm_tui.swarm.member import KeyHolderRole, MemberRole
 from swarm_tui.swarm.tools import board_tools, check_tool, finding_tool
 from swarm_tui.text import one_line
 from swarm_tui.work.attempts import Work
@@ -23,13 +25,10 @@ FAILURES_TO_DROP_OUT = 2
 
 
 class Turns:
-    def __init__(
-        self, work: Work, acts: Acts, keys: KeyWork, is_over: Callable[[str], bool]
-    ) -> None:
+    def __init__(self, work: Work, acts: Acts, keys: KeyWork) -> None:
         self._work = work
         self._acts = acts
         self._keys = keys
-        self._is_over = is_over
         self._state = acts.state
         self._log = acts.log
         self._agents = work.runtime.agents
@@ -72,6 +71,9 @@ class Turns:
             self._log.emit(ev.Told(member, text, "task", state.plan.images))
         if member in state.interrupted and (messages := self._agents[member].messages):
             self._log.emit(ev.ContextCut(member, still_needed(messages, ())))
+        # An agent program looks after its own conversation, and a cut would start it anew.
+        if has_board and not is_program(self._agents[member].model):
+            forget_middle_rounds(state, self._agents[member], self._log)
         if has_board:
             self._acts.deal(member)
         for text in handout(state, member):
@@ -79,12 +81,11 @@ class Turns:
         self._acts.mark_seen(member)
         self._log.emit(ev.HandedOut(member))
 
-    async def play(self, member: str) -> Outcome:
+    async def play(self, member: str, is_over: Callable[[], bool]) -> Outcome:
         has_board = member in self._state.plan.on_board
         tools = [*(self._board_tools if has_board else ()), *self._check_tools]
         if self._state.plan.findings and not has_board:
             tools.append(finding_tool(self._acts))
-        is_over = partial(self._is_over, member)
         if tests := self._state.plan.is_fix and self._state.plan.terms.tests:
             require_vouched(self._work.trunk.store, tests)
             # With no sandbox the tests would run a member's edits unconfined, so each is asked about.

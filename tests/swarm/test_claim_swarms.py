@@ -54,9 +54,8 @@ async def test_a_model_that_ends_its_turn_after_each_key_still_finishes(server, 
 
 async def test_work_on_a_key_still_held_stays_when_another_is_done(server, swarm, workspace):
     numbered_files(workspace, 2)
-    takes = [call("board_take"), call("board_take")]
-    reads = [call("read", path="f0.py"), call("read", path="f1.py")]
-    server.plays(others=[takes, *reads, result("f0.py"), result("f1.py")])
+    reads = [[call("board_take"), call("read", path=name)] for name in ("f0.py", "f1.py")]
+    server.plays(others=[*reads, result("f0.py"), result("f1.py")])
     await swarm("describe", claim="*.py", members=1)
     assert "content of f1.py" in server.requests[-1].text
     assert "content of f0.py" not in server.requests[-1].text
