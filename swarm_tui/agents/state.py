@@ -19,6 +19,7 @@ from swarm_tui.messages import (
 )
 from swarm_tui.models.protocol import arguments_or_nothing
 from swarm_tui.records import ORCHESTRATOR, USER, AgentType, Ending, Todo
+from swarm_tui.shelf import Shelf, ShelvedList
 from swarm_tui.text import clip_middle, one_line
 
 Status = Literal[
@@ -71,7 +72,7 @@ def _clipped_call(call: ToolCall, limit: int) -> ToolCall:
     return replace(call, arguments=wire_json.encode(short).decode())
 
 
-@dataclass
+@dataclass(slots=True)
 class AgentState:
     id: str
     number: int
@@ -80,7 +81,7 @@ class AgentState:
     team: str
     label: str
 
-    messages: list[Message] = field(default_factory=list)
+    _messages: ShelvedList[Message] = field(default_factory=ShelvedList)
     current_request: list[int] = field(default_factory=list)
     """Where in `messages` its latest task stands, with all that the user has added to that."""
     has_answered_request: bool = False
@@ -94,7 +95,7 @@ class AgentState:
     has_fatal_problem: bool = False
     todos: tuple[Todo, ...] = ()
 
-    history: list[ev.Event] = field(default_factory=list)
+    history: ShelvedList[ev.Event] = field(default_factory=ShelvedList)
     """What a transcript shows. Unlike `messages`, it is never cut."""
     status: Status = "pending"
     marks: list[tuple[float, Status]] = field(default_factory=list)
@@ -110,6 +111,18 @@ class AgentState:
     seen_files: dict[str, str] = field(default_factory=dict, compare=False)
     """The file tools' own notes. They are not stored, so after a resume a file is read again."""
 
+    @property
+    def messages(self) -> list[Message]:
+        """Its conversation, as its model is sent it."""
+        return self._messages.as_list()
+
+    def shelve(self, shelf: Shelf) -> bool:
+        """Put away its transcript, and at rest its conversation too. Say whether that was all."""
+        self.history.shelve(shelf)
+        if self.status not in BUSY:
+            self._messages.shelve(shelf)
+        return not (self.history.in_memory or self._messages.in_memory)
+
     def set_status(self, status: Status, at: float) -> None:
         if status != self.status:
             self.worked_seconds = self.elapsed(at)
@@ -117,8 +130,9 @@ class AgentState:
             self.marks.append((at, status))
 
     def retire(self) -> None:
-        self.messages, self.history, self.last_text, self.is_retired = [], [], "", True
-        self.current_request = []
+        self._messages, self.history = ShelvedList(), ShelvedList()
+        self.current_request, self.marks, self.last_text, self.is_retired = [], [], "", True
+        self.seen_files.clear()
 
     def elapsed(self, now: float) -> float:
         return self.worked_seconds + (now - self.marks[-1][0] if self.status in BUSY else 0)
@@ -235,7 +249,7 @@ class AgentState:
             old_positions.insert(cut.head, None)
         asked = set(self.current_request)
         self.current_request = [new for new, old in enumerate(old_positions) if old in asked]
-        self.messages, self.context_tokens, self.live = kept, 0, []
+        self._messages, self.context_tokens, self.live = ShelvedList(kept), 0, []
         if cut.summary or cut.clip:
             self.seen_files.clear()
 

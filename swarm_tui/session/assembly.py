@@ -18,9 +18,11 @@ from swarm_tui.session.chat import Chat
 from swarm_tui.session.log import EventLog
 from swarm_tui.session.opening import Loadout, remember_flags
 from swarm_tui.session.ordered_swarms import OrderedSwarms
+from swarm_tui.session.shelving import Shelving
 from swarm_tui.session.steps import Steps
 from swarm_tui.session.swarms import Swarms
 from swarm_tui.settings.programs import program_keys
+from swarm_tui.shelf import Shelf
 from swarm_tui.teams.clock import Clock
 from swarm_tui.teams.inbox_files import InboxFiles
 from swarm_tui.teams.schedules import Schedules
@@ -71,7 +73,13 @@ class Engine:
         self.scheduler.chores = [self.work.places.chores, self.branches.chores]
         self._inbox_files = InboxFiles(state.teams, loadout.journal.folder)
         self._inbox_files.refresh(*state.teams.inboxes)
-        self.log.listeners += [self.scheduler.on_event, self._inbox_files.on_event]
+        self.shelf = Shelf(loadout.journal.folder)
+        shelving = Shelving(state.agents, self.shelf)
+        self.log.listeners += [
+            self.scheduler.on_event,
+            self._inbox_files.on_event,
+            shelving.on_event,
+        ]
 
     def _held_for_cluster(self, policy: Policy, can_ask: bool) -> Policy:
         """With nobody there, a chat is likely to come to checks. In the app, it goes ahead."""

@@ -21,7 +21,7 @@ _SAID = ev.Told | ev.Replied | ev.ReplyAbandoned | ev.TodosSet | ev.TurnEnded
 @dataclass
 class Contents:
     session: str
-    state: SessionState = field(default_factory=SessionState)
+    state: SessionState = field(default_factory=lambda: SessionState(keeps_every_attempt=True))
     """It has the swarms and the work, and leaves out conversations and teams."""
     swarms: list[SwarmState] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)

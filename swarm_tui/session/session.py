@@ -78,6 +78,7 @@ class Session:
         self._engine.schedules.repeats_endlessly = can_ask
         self._log = self._engine.log
         self._runtime = self._engine.runtime
+        self.shelf = self._engine.shelf
         self.changes = Changes(self._engine)
         self._settle_in()
 

@@ -9,6 +9,7 @@ from swarm_tui.records import ORCHESTRATOR, Step
 from swarm_tui.swarm.state import SwarmState
 from swarm_tui.swarm.verdicts import apply_to_keys
 from swarm_tui.teams.state import TeamsState
+from swarm_tui.work.items import Attempt
 from swarm_tui.work.state import WorkState
 
 CANNOT_FOLD = (LookupError, ValueError, AssertionError)
@@ -38,6 +39,8 @@ class SessionState:
     stopped_together: list[str] = field(default_factory=list)
     """Members whose tasks the last halt cut short."""
     progress: ev.Progressed | None = None
+    keeps_every_attempt: bool = False
+    """An export lists them all, even those that a running session has no more use for."""
 
     @property
     def orchestrator(self) -> AgentState:
@@ -51,6 +54,7 @@ class SessionState:
         if isinstance(event, ev.AgentEvent):
             self._apply_agents(event)
         elif isinstance(event, ev.SwarmStarted):
+            self._forget_readers_attempts()
             self.swarms += 1
             self.swarm = SwarmState(event.plan, f"swarm-{self.swarms}", event.at)
             self.orchestrator.history.append(event)
@@ -59,11 +63,28 @@ class SessionState:
         elif isinstance(event, ev.WorkEvent):
             self._apply_work(event)
         elif isinstance(event, ev.TeamEvent):
-            self.teams.apply(event, self.agents)
-            if isinstance(event, ev.TaskCreated) and event.origin == "step":
-                self.orchestrator.history.append(event)
+            self._apply_teams(event)
         else:
             self._apply_own(event)
+
+    def _forget_readers_attempts(self) -> None:
+        """Once a swarm is replaced, its attempts that had no copy and no check show nothing."""
+        if self.swarm is None or self.keeps_every_attempt:
+            return
+        work = self.work
+        for key in self.swarm.claims.keys:
+            item = work.items.get(self.swarm.item_id(key))
+            if item is None or any(map(self._is_still_of_use, item.attempts)):
+                continue
+            del work.items[item.about.id]
+            for attempt in item.attempts:
+                del work.attempts[attempt.id]
+            item.attempts.clear()  # They refer to it in turn.
+
+    def _is_still_of_use(self, attempt: Attempt) -> bool:
+        has_something_to_show = attempt.base or attempt.evidence or attempt.is_entered
+        is_members_last = self.work.latest[attempt.member] is attempt
+        return bool(has_something_to_show or is_members_last or not attempt.verdict)
 
     def _apply_swarms(self, event: ev.SwarmEvent) -> None:
         swarm, work = self.swarm, self.work
@@ -78,6 +99,18 @@ class SessionState:
             case ev.SwarmReopened():
                 self.owes_step = False
         apply_to_keys(swarm, event, work, self.agents)
+
+    def _apply_teams(self, event: ev.TeamEvent) -> None:
+        self.teams.apply(event, self.agents)
+        if not isinstance(event, ev.TaskCreated):
+            return
+        if event.origin == "step":
+            self.orchestrator.history.append(event)
+        if retired := self.teams.retire_old_run(event.origin, self.agents):
+            item = self.work.items.get(retired.id)
+            for attempt in item.attempts if item else ():
+                # Where there are changes, the summary heads their commit.
+                attempt.summary = attempt.summary if attempt.paths else ""
 
     def _apply_work(self, event: ev.WorkEvent) -> None:
         self.work.apply(event, self.agents)

@@ -15,7 +15,7 @@ USERS_OWN = ("step", "aside")
 RUNS_KEPT = 10
 
 
-@dataclass
+@dataclass(slots=True)
 class Task:
     id: str
     member: str
@@ -124,14 +124,18 @@ class TeamsState:
         agents[task.member].set_status("pending", event.at)
         if job := self.jobs.get(task.origin):
             job.recent.append(task)
-            if len(job.recent) > RUNS_KEPT:
-                self._retire(job.recent.popleft(), agents)
 
-    def _retire(self, task: Task, agents: Agents) -> None:
+    def retire_old_run(self, job_id: str, agents: Agents) -> Task | None:
         """A schedule can run for weeks, so its old conversations are left to the journal."""
-        if self.latest[task.member] is task and task.id not in self.uncollected:
-            agents[task.member].retire()
-            task.result = "This old run is kept in the session's journal only. /export shows it."
+        job = self.jobs.get(job_id)
+        if job is None or len(job.recent) <= RUNS_KEPT:
+            return None
+        task = job.recent.popleft()
+        if self.latest[task.member] is not task or task.id in self.uncollected:
+            return None
+        agents[task.member].retire()
+        task.result = "This old run is kept in the session's journal only. /export shows it."
+        return task
 
     def _move(self, event: ev.TaskMoved, agents: Agents) -> None:
         task = self.tasks[event.task]
