@@ -11,7 +11,7 @@ FREE_CONFLICTS = 8
 FAILED_CHECKS: tuple[Verdict, ...] = ("check-failed", "gate-failed")
 
 
-@dataclass
+@dataclass(slots=True)
 class Item:
     about: WorkItem
     attempts: list["Attempt"] = field(default_factory=list, compare=False, repr=False)
@@ -67,7 +67,7 @@ class Item:
         return verdict in FAILED_CHECKS and self.failed_checks == 1
 
 
-@dataclass
+@dataclass(slots=True)
 class Attempt:
     id: str
     item: Item
