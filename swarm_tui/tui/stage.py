@@ -29,7 +29,9 @@ class Stage(Vertical):
         self.session = session
         self.keymap = keymap
         self.chat = Transcript(id="chat")
-        self.chat.feed = self.chat_feed = ChatFeed(session.state, keymap.label("split"))
+        self.chat.feed = self.chat_feed = ChatFeed(
+            session.state, session.shelf, keymap.label("split")
+        )
         self.page = Transcript(id="page")
         self.board = Transcript(id="board")
         self.question = Transcript(id="question")

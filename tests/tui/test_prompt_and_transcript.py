@@ -95,6 +95,21 @@ async def test_the_tail_is_followed_until_the_user_scrolls_up(app, server):
         await user.sees("the very end")
 
 
+async def test_a_search_brings_back_what_the_chat_has_put_on_the_shelf(app, server, monkeypatch):
+    monkeypatch.setattr("swarm_tui.tui.feeds.chat.BLOCKS_IN_MEMORY", 2)
+    server.plays(orchestrator=["an early needle", f"{LONG}\nfirst end", f"{LONG}\nsecond end"])
+    async with app() as user:
+        for answer in ("needle", "first end", "second end"):
+            await user.enters("go")
+            await user.sees(answer)
+        await user.enters("go")
+        await user.sees("done")
+        chat = user.app.main.query_one("#chat").feed.blocks
+        assert chat.in_memory < len(chat) - 4
+        await user.enters("/find needle")
+        await user.sees("an early needle")
+
+
 async def test_search_folds_select_and_copy(app, server, workspace):
     write_files(workspace, {"a": "one\nhidden needle\n"})
     server.plays(orchestrator=[call("read", path="a"), f"{LONG}\nanother Needle"])

@@ -16,7 +16,7 @@ from swarm_tui.text import clip_middle, counted, printable
 from swarm_tui.tui.drawing.code import code_rows, diff_rows
 from swarm_tui.tui.drawing.look import Look
 from swarm_tui.tui.drawing.markdown import Fence, markdown_rows, split
-from swarm_tui.tui.drawing.rows import Span, hanging, row
+from swarm_tui.tui.drawing.rows import Row, Span, hanging, row
 from swarm_tui.tui.drawing.table import column_widths, rule_row, table_row
 
 FOLDED_DIFF_LINES = 12
@@ -151,7 +151,7 @@ class Fold:
         tail = lines[-LIVE_OUTPUT_LINES:] if self.state == "running" else []
         shown = lines if self.is_open else tail
         bar = [("   │ ", look.style(look.faint))]
-        rows = [row(spans, width - 1, plain).extend_cell_length(width, plain)]
+        rows = [Row.join([row(spans, width - 1, plain), row([], 1, plain)])]
         for line in self._argument_lines() if self.is_open else ():
             rows += hanging(bar, bar, [(line, plain)], width, plain)
         for line in shown if self.body else ():

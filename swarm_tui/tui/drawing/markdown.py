@@ -10,7 +10,7 @@ from textual.strip import Strip
 
 from swarm_tui.tui.drawing.code import code_rows
 from swarm_tui.tui.drawing.look import Look
-from swarm_tui.tui.drawing.rows import Span, hanging, row, width_of
+from swarm_tui.tui.drawing.rows import Row, Span, hanging, row, width_of
 from swarm_tui.tui.drawing.table import column_widths, rule_row, table_row
 
 if TYPE_CHECKING:
@@ -100,7 +100,7 @@ def markdown_rows(
         else:
             drawn = [strip for content in contents for strip in _line_rows(content, inner, look)]
         bar = row([(" ▎", look.style(look.faint))], 2, look.style()) if is_quoted else None
-        rows += [Strip.join([bar, strip]) for strip in drawn] if bar else drawn
+        rows += [Row.join([bar, strip]) for strip in drawn] if bar else drawn
     return rows
 
 

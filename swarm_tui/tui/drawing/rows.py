@@ -42,11 +42,25 @@ def _segments(spans: Iterable[Span], width: int, fill: Style) -> list[Segment]:
     return [*segments, Segment(" " * width, fill)] if width else segments
 
 
+class Row(Strip):
+    """A strip that is freed once it is out of use.
+
+    Textual's own caches a reference to itself when it is painted whole, and then stays in memory
+    until a full collection, which the app all but turns off.
+    """
+
+    __slots__ = ()
+
+    def divide(self, cuts: Iterable[int]) -> Sequence[Strip]:
+        within = [cut for cut in cuts if cut <= self.cell_length]
+        return [self] if within == [self.cell_length] else super().divide(within)
+
+
 def row(spans: Iterable[Span], width: int, fill: Style, right: Sequence[Span] = ()) -> Strip:
     """One row, cut with an ellipsis or padded. `right` is set flush right, and cut last."""
     right_width = min(width, width_of(right)) if right else 0
     segments = _segments(spans, width - right_width, fill)
-    return Strip(segments + _segments(right, right_width, fill) if right else segments, width)
+    return Row(segments + _segments(right, right_width, fill) if right else segments, width)
 
 
 def wrap(spans: Iterable[Span], width: int, *, at_spaces: bool = True) -> list[list[Span]]:

@@ -1,6 +1,6 @@
 """A position in a list of blocks. It never measures a block that is out of view."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -15,7 +15,7 @@ Place = tuple[int, int]
 
 @dataclass(frozen=True)
 class Viewport:
-    blocks: list[Block]
+    blocks: Sequence[Block]
     width: int
     height: int
     look: Look

@@ -117,8 +117,11 @@ class BoardFeed(Feed):
         return self._line(sign, event.member, f"{event.verdict}: {subject}", color)
 
     def _line(self, sign: str, member: str, text: str, color: str) -> Block:
+        # If `draw` held the feed, an old board would stay in memory until a full collection.
+        agents = self._agents
+
         def draw(width: int, look: Look) -> list[Strip]:
-            own, plain = look.style(color_of(self._agents, member, look)), look.style()
+            own, plain = look.style(color_of(agents, member, look)), look.style()
             spans = [(f"{member} ", own), (text, look.style(getattr(look, color)))]
             return hanging([(f" {sign} ", own)], [("   ", plain)], spans, width, plain)
 

@@ -8,24 +8,29 @@ from textual.strip import Strip
 from swarm_tui import events as ev
 from swarm_tui.records import Step, SwarmPlan
 from swarm_tui.session.state import SessionState
+from swarm_tui.shelf import Shelf, ShelvedList
 from swarm_tui.swarm.report import result_section
 from swarm_tui.swarm.state import SwarmState
 from swarm_tui.swarm.terms import FIX_GOAL
 from swarm_tui.text import counted, one_line, some_of
 from swarm_tui.tools.todo import todo_progress
-from swarm_tui.tui.drawing.blocks import BLANK, Block, Fold, Plain, plain, prose
+from swarm_tui.tui.drawing.blocks import BLANK, Block, Fold, Plain, Prose, plain, prose
 from swarm_tui.tui.drawing.look import Look
 from swarm_tui.tui.drawing.rows import row
 from swarm_tui.tui.feeds.conversation import Conversation
 from swarm_tui.work.state import WorkState
 
 LIVE_RESULT_BLOCKS = 120
+BLOCKS_IN_MEMORY = 1000
 _NOTICES = {"info": ("muted", "· "), "warning": ("warning", "! "), "error": ("bad", "✗ ")}
 
 
 class ChatFeed(Conversation):
-    def __init__(self, state: SessionState, split_key: str) -> None:
+    def __init__(self, state: SessionState, shelf: Shelf, split_key: str) -> None:
         super().__init__(state.orchestrator)
+        self.blocks: ShelvedList[Block] = ShelvedList()
+        self._shelf = shelf
+        self._shelved_at = 0
         self._state = state
         self.is_at_rest = False
         """Nothing is running, so the user can be reminded of changes to apply."""
@@ -49,10 +54,17 @@ class ChatFeed(Conversation):
             self.settled -= len(self._greeting)
             self._greeting, self.reveal = (), None
         super().sync()
+        self._shelve_old_blocks()
         if (swarm := self._state.swarm) and not swarm.ended:
             self._read_results(swarm)
             self.blocks += self._results or (BLANK, self._hint)
         self.blocks += _running_checks(self._state.work)
+
+    def _shelve_old_blocks(self) -> None:
+        """A schedule can fill the chat for weeks. What is scrolled to or searched comes back."""
+        if self.settled - self._shelved_at >= BLOCKS_IN_MEMORY:
+            self._shelved_at = self.settled
+            self.blocks.shelve(self._shelf, keep_last=BLOCKS_IN_MEMORY, stays=_cannot_be_stored)
 
     def _read_results(self, swarm: SwarmState) -> None:
         if swarm is not self._swarm:
@@ -93,6 +105,10 @@ class ChatFeed(Conversation):
         if self.is_at_rest:
             rows += _unapplied_rows(work, width, look)
         return rows
+
+
+def _cannot_be_stored(block: Block) -> bool:
+    return not isinstance(block, Plain | Prose | Fold)
 
 
 def _result(event: ev.Event, swarm: SwarmState) -> list[Block]:

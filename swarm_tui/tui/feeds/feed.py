@@ -1,6 +1,6 @@
 """The source of a transcript."""
 
-from collections.abc import Sequence
+from collections.abc import MutableSequence, Sequence
 
 from textual.strip import Strip
 
@@ -16,7 +16,7 @@ class Feed:
     starts_at_top = False
 
     def __init__(self, blocks: Sequence[Block] = ()) -> None:
-        self.blocks: list[Block] = list(blocks)
+        self.blocks: MutableSequence[Block] = list(blocks)
         self.are_folds_open = False
         self.reveal: int | None = None
         """A block from which the reader should start, in place of the end."""

@@ -12,7 +12,7 @@ from swarm_tui.session.state import SessionState
 from swarm_tui.text import counted, one_line, some_of
 from swarm_tui.tools.todo import todo_progress
 from swarm_tui.tui.actions import Action, OpenMember, Toggle, TurnPage
-from swarm_tui.tui.drawing.rows import Span, row, width_of
+from swarm_tui.tui.drawing.rows import Row, Span, row, width_of
 from swarm_tui.tui.drawing.status import figures, name_and_status
 from swarm_tui.tui.widgets.canvas import Canvas
 
@@ -85,10 +85,8 @@ class Cards(Canvas):
                 drawn[agent.id] = self._card(agent, card_width)
                 cards.append(drawn[agent.id][1])
             fill = self.look.style()
-            rows += [
-                Strip.join(parts).extend_cell_length(width, fill)
-                for parts in zip(*cards, strict=True)
-            ]
+            gap = row([], width - sum(card[0].cell_length for card in cards), fill)
+            rows += [Row.join([*parts, gap]) for parts in zip(*cards, strict=True)]
         self._drawn = drawn
         return rows
 
