@@ -105,7 +105,7 @@ def swarm(
         list[str] | None,
         Argument(metavar="GOAL", help="What the swarm is to do.", show_default=False),
     ] = None,
-    members: Annotated[int, swarm_flag("members")] = SwarmOptions.members,
+    members: Annotated[int | None, swarm_flag("members")] = None,
     agent: Annotated[list[str] | None, swarm_flag("agent")] = None,
     models: Annotated[list[str] | None, swarm_flag("model")] = None,
     claim: Annotated[list[str] | None, swarm_flag("claim")] = None,

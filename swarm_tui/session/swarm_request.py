@@ -10,7 +10,7 @@ import msgspec
 
 from swarm_tui.errors import Refusal
 from swarm_tui.records import Pick, PlannedKey
-from swarm_tui.swarm.options import MAX_MEMBERS, SwarmOptions, items_of
+from swarm_tui.swarm.options import DEFAULT_MEMBERS, MAX_MEMBERS, SwarmOptions, items_of
 from swarm_tui.swarm.planning import Draft
 from swarm_tui.text import counted, one_line, some_of
 from swarm_tui.tools.protocol import Arguments
@@ -45,7 +45,7 @@ MEANINGS: dict[str, str | dict[str, object]] = {
     "tests": "The test command for fix, if the usual one is wrong. Its failing tests are the keys, "
     "so give no others.",
     "model": "The members' models, as provider:name. The default is yours.",
-    "members": f"How many. The default is {SwarmOptions.members}, and the most {MAX_MEMBERS}.",
+    "members": f"How many. The default is {DEFAULT_MEMBERS}, and the most {MAX_MEMBERS}.",
     "concurrency": f"How many run at once. The default is {SwarmOptions.concurrency}.",
     "deal": "Hand the keys out, which is the default. With false, members pick their own.",
     "check": "A shell command that must exit 0 for a key to be done. {key} stands for the key, and "

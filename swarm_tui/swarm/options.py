@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from swarm_tui.records import DEFAULT_TRIES, PlannedKey, Post
 
+DEFAULT_MEMBERS = 3
 MAX_MEMBERS = 512
 MAX_ROUNDS = 100
 MAX_TRIES = 100
@@ -17,7 +18,8 @@ class SwarmOptions:
     """Each list also takes one string, with commas between the items."""
 
     goal: str
-    members: int = 3
+    members: int | None = None
+    """None is `DEFAULT_MEMBERS`, or one for each agent type if more are named and any is a program."""
     agent: Sequence[str] = ("member",)
     model: Sequence[str] = ()
     claim: Sequence[str] = ()

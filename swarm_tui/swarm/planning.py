@@ -18,6 +18,7 @@ from swarm_tui.records import ORCHESTRATOR, AgentType, Pick, PlannedKey, SwarmPl
 from swarm_tui.settings.programs import is_program
 from swarm_tui.swarm.keys import expand_keys
 from swarm_tui.swarm.options import (
+    DEFAULT_MEMBERS,
     MAX_BEST_OF,
     MAX_MEMBERS,
     MAX_ROUNDS,
@@ -86,11 +87,8 @@ async def draft_swarm(runtime: Runtime, options: SwarmOptions) -> Draft:
         raise UsageError(f"--{'deal' if options.deal else 'hold'} needs keys. Add --claim.")
     options = _implied(options)
     types = [runtime.roster.get(name) for name in items_of(options.agent) or ["member"]]
-    if options.members == SwarmOptions.members and any(is_program(kind.model) for kind in types):
-        # Whoever names four programs means all four.
-        options = replace(options, members=max(options.members, len(types)))
     models: list[str | None] = [*items_of(options.model)] or [None]
-    dealt = islice(zip(cycle(types), cycle(models)), options.members)
+    dealt = islice(zip(cycle(types), cycle(models)), _member_count(options, types))
     seats = [(kind, runtime.model_for(kind, model)) for kind, model in dealt]
     expand = partial(expand_keys, runtime.workspace, options.claim, options.keys)
     keys, details = await asyncio.to_thread(expand)
@@ -141,12 +139,16 @@ def _implied(options: SwarmOptions) -> SwarmOptions:
     name = "best-of" if options.tests is None else "tests"
     _refuse_beside(name, until=isinstance(options.until, str), control=options.control)
     return replace(
-        options,
-        deal=True,
-        hold=1,
-        members=max(options.members, options.best_of),
-        concurrency=max(options.concurrency, options.best_of),
+        options, deal=True, hold=1, concurrency=max(options.concurrency, options.best_of)
     )
+
+
+def _member_count(options: SwarmOptions, types: list[AgentType]) -> int:
+    usual = DEFAULT_MEMBERS
+    if any(is_program(kind.model) for kind in types):
+        # Whoever names four programs, and no number, means all four.
+        usual = max(usual, len(types))
+    return max(options.members or usual, options.best_of)
 
 
 def _refuse_beside(flag: str, **others: object) -> None:
@@ -174,7 +176,7 @@ def _check_numbers(options: SwarmOptions) -> None:
         ("tries", options.tries, MAX_TRIES),
         ("best-of", options.best_of, MAX_BEST_OF),
     ):
-        if not 1 <= value <= most:
+        if value is not None and not 1 <= value <= most:
             raise UsageError(f"--{flag} must be from 1 to {most}, not {value}.")
     if (options.hold or 0) < 0:
         raise UsageError(f"--hold must be 0 (no bound) or more, not {options.hold}.")

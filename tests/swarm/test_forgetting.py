@@ -30,7 +30,13 @@ async def test_a_long_debate_keeps_its_opening_its_end_and_all_that_still_stands
     await idle(session)
 
     *earlier, last = server.of("member-1")
-    standing = ("position is Go", "Case 1 of member-2", "Case 4 of member-2", "a phone", "the tests.")
+    standing = (
+        "position is Go",
+        "Case 1 of member-2",
+        "Case 4 of member-2",
+        "a phone",
+        "the tests.",
+    )
     assert [text for text in standing if text not in last.text] == []
     assert "Round 6 of" not in last.text
     assert "Round 12 of" in last.text

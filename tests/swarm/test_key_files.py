@@ -68,7 +68,12 @@ async def test_a_taken_file_waits_until_there_is_room_for_it(server, swarm, work
 
 
 async def test_only_what_read_gives_as_text_without_asking_comes_along(server, swarm, workspace):
-    files = {".env": "hidden", "binary": b"\0hidden", "picture.png": picture(), "folder/x": "hidden"}
+    files = {
+        ".env": "hidden",
+        "binary": b"\0hidden",
+        "picture.png": picture(),
+        "folder/x": "hidden",
+    }
     write_files(workspace, files | {"../outside": "hidden"})
     (workspace / "to-secret").symlink_to(".env")
     (workspace / "to-outside").symlink_to("../outside")

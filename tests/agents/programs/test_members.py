@@ -12,6 +12,7 @@ from swarm_tui.cli import doctor
 from swarm_tui.records import Todo
 from swarm_tui.settings import Settings
 from swarm_tui.settings.programs import about_programs
+from swarm_tui.swarm.options import SwarmOptions
 from tests.agents.programs.members import CHECKED, MEND_A, allowing
 from tests.scripted import Say, call
 from tests.support import COLLECT, idle, spawn, write_files
@@ -78,6 +79,13 @@ async def test_four_named_programs_all_get_a_member_and_race(swarm, server, work
     assert files_on(workspace) == {"goal", "shared", "q"}
     [started] = [event for event in events if isinstance(event, ev.SwarmStarted)]
     assert started.plan.members == ("p-1", "q-1", "r-1", "s-1")
+
+
+async def test_a_number_of_members_that_is_given_holds_for_programs_too(open_session, small):
+    session = await open_session(programs={name: small() for name in "abcd"})
+    await session.start_swarm(SwarmOptions("look", members=3, agent="a,b,c,d"))
+    assert session.state.swarm.plan.members == ("a-1", "b-1", "c-1")
+    assert "d gets no member" in str(list(session.state.orchestrator.history))
 
 
 async def test_what_it_is_told_and_what_it_says(open_session, server, workspace, small):
