@@ -8,6 +8,7 @@ from swarm_tui import events as ev
 from swarm_tui.errors import Refusal, did_you_mean
 from swarm_tui.records import USER, Post, PostKind
 from swarm_tui.swarm.board import can_read
+from swarm_tui.swarm.claims import KeyRefusal
 from swarm_tui.swarm.state import SwarmState
 from swarm_tui.swarm.votes import vote_line
 from swarm_tui.text import some_of
@@ -19,18 +20,6 @@ _EVERYBODY = ("", "all", "everyone", "everybody", "board")
 class Acts:
     state: SwarmState
     log: ev.Log
-
-    def post(
-        self,
-        sender: str,
-        kind: PostKind,
-        text: str,
-        *,
-        to: str | None = None,
-        re: str | None = None,
-        key: str | None = None,
-    ) -> Post:
-        return self.add(self.draft(sender, kind, text, to=to, re=re, key=key))
 
     def draft(
         self,
@@ -69,9 +58,8 @@ class Acts:
     def take(self, member: str, given: str | None) -> str:
         try:
             key = self.state.claims.grantable(member, given or self.state.offer_to(member))
-        except Refusal as refusal:
-            reason = str(refusal).partition(" Free keys:")[0].removesuffix(" No key is free.")
-            self.log.emit(ev.KeyRefused(member, given, reason))
+        except KeyRefusal as refusal:
+            self.log.emit(ev.KeyRefused(member, given, refusal.reason))
             raise
         if not self.state.claims.holds(member, key):
             self.log.emit(ev.KeyTaken(member, key))

@@ -32,6 +32,14 @@ def named_whole(text: str, keys: Iterable[str]) -> list[str]:
     return [key for key in present if key in named]
 
 
+class KeyRefusal(Refusal):
+    """The member is told the reason and what to do next. The board shows the reason alone."""
+
+    def __init__(self, reason: str, advice: str) -> None:
+        super().__init__(f"{reason} {advice}")
+        self.reason = reason
+
+
 @dataclass
 class Claims:
     keys: tuple[str, ...] = ()
@@ -121,7 +129,9 @@ class Claims:
                 f"You are at your bound of {self.hold}: you hold {some_of(held)}. Post a result first."
             )
         if key is None:
-            raise Refusal(f"No key is free. {'Finish what you hold' if held else 'End your turn'}.")
+            raise KeyRefusal(
+                "No key is free.", "Finish what you hold." if held else "End your turn."
+            )
         return key
 
     def reported(self, member: str, given: str | None) -> str:
@@ -150,8 +160,8 @@ class Claims:
         if key not in self.free:
             raise self._refusal(f"{key} is held by {self.member_of(key)}.")
 
-    def _refusal(self, reason: str) -> Refusal:
-        return Refusal(f"{reason} {self.free_text()}")
+    def _refusal(self, reason: str) -> KeyRefusal:
+        return KeyRefusal(reason, self.free_text())
 
     def free_text(self, limit: int = 5) -> str:
         return f"Free keys: {some_of(self.free, limit)}." if self.free else "No key is free."

@@ -10,6 +10,7 @@ from swarm_tui.agents.state import AgentState
 from swarm_tui.messages import AssistantMessage, Message, ToolResult, UserMessage
 from swarm_tui.models.protocol import arguments_or_nothing
 from swarm_tui.records import USER, Post, SwarmPlan
+from swarm_tui.settings.programs import is_program
 from swarm_tui.swarm.claims import named_whole
 from swarm_tui.swarm.handout import YOUR_KEY, is_opening, talk_text
 from swarm_tui.swarm.key_files import has_file_of, has_files
@@ -78,6 +79,8 @@ def forget_middle_rounds(state: SwarmState, agent: AgentState, log: ev.Log) -> N
     rounds_left = state.plan.rounds - state.round + 1
     if not forgets_rounds(state.plan) or rounds_left < ROUNDS_TO_PAY_OFF:
         return
+    if is_program(agent.model):
+        return  # It looks after its own conversation, and a cut would start that anew.
     messages = agent.messages
     turn_starts = [at for at, message in enumerate(messages) if is_opening(message, agent.id)]
     if len(turn_starts) < MAX_TURNS_IN_VIEW:

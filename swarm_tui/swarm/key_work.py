@@ -26,6 +26,7 @@ _ADMITS_FAILURE = re.compile(
     r"\W*(\w+\W+){0,2}I (could ?n.t|can ?n.t|can.t|was unable to|failed to) (fix|finish|complete|solve)\b",
     re.IGNORECASE,
 )
+_LEFT = {"stopped": "was stopped", "dropped out": "dropped out"}
 
 
 class KeyWork:
@@ -67,31 +68,22 @@ class KeyWork:
     async def report(self, post: Post) -> ToolOutput:
         """A result is a submission, and returns its verdict. A `failed` gives the key up."""
         member = post.sender
-        key = self._claims.reported(member, post.key or self._key_meant_by(post))
-        self._state.board.check(replace(post, attempt=key))
-        if post.kind == "result":
-            self._require_a_claim_of_success(post, key)
-        if not self._claims.holds(member, key):
-            if self.writes(member):
-                self._acts.take(member, key)
-            else:
-                self._log.emit(ev.KeyTaken(member, key))
+        key = self._accept(post)
         attempt = self.attempts_of(member)[key]
         await self._work.places.hand_in(attempt)
         if attempt.verdict:
             raise Refusal(f"{key} needs no more work.{self.what_is_next(member)}")
         is_race = self._state.plan.best_of > 1
-        is_done_at_once = post.kind == "result" and not (
-            is_race or self._work.needs_landing(attempt)
-        )
+        needs_verdict = is_race or self._work.needs_landing(attempt)
+        is_done_at_once = post.kind == "result" and not needs_verdict
         finishes = (key,) if is_done_at_once else ()
         made = self._acts.add(replace(post, key=key, attempt=attempt.id, finishes=finishes))
         if post.kind == "failed":
-            self._work.end(attempt, "gave-up", f"It gave up: {one_line(post.text, 600)}")
+            self._work.end(attempt, "gave-up", gave_up_with(post))
             verdict = f"You gave up {key}.{self._where_changes_went(attempt)}"
         elif is_done_at_once:
             self._work.end(attempt, "landed")
-            verdict = f"Done: {key}."
+            verdict = self._verdict_text(attempt)
         elif is_race:
             await races.enter(self._work, attempt, post.text)
             verdict = self._verdict_text(attempt)
@@ -102,6 +94,22 @@ class KeyWork:
         return ToolOutput(
             f"Posted {made.id}. {verdict}{self.what_is_next(member, attempt)}", made_progress=True
         )
+
+    def _accept(self, report: Post) -> str:
+        """Refuse a report before it has any effect, or return its key, which its sender now holds."""
+        member = report.sender
+        key = self._claims.reported(member, report.key or self._key_meant_by(report))
+        # It has no attempt yet. With any, the board checks it as a report, which has no cap.
+        self._state.board.check(replace(report, attempt=key))
+        if report.kind == "result":
+            self._require_a_claim_of_success(report, key)
+        if self._claims.holds(member, key):
+            return key
+        if self.writes(member):
+            return self._acts.take(member, key)
+        # A reader is through with the key at once, so --hold does not stand in its way.
+        self._log.emit(ev.KeyTaken(member, key))
+        return key
 
     async def give_up(self, member: str, reason: str) -> None:
         """For a member that has stopped working on its keys without a word."""
@@ -215,4 +223,6 @@ class KeyWork:
         return f" Your changes to {some_of(attempt.paths)} are set aside, and are no longer in your copy."
 
 
-_LEFT = {"stopped": "was stopped", "dropped out": "dropped out"}
+def gave_up_with(post: Post) -> str:
+    """Return the reason for an attempt's end, from the post with which its member gave up."""
+    return f"It gave up: {one_line(post.text, 600)}"

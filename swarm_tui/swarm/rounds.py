@@ -80,7 +80,7 @@ class Swarm:
             self._log.emit(ev.Told(member, text, "board"))
 
     def post_as_user(self, text: str, to: str | None, re: str | None) -> None:
-        post = self._acts.post(USER, "tell", text, to=to, re=re)
+        post = self._acts.add(self._acts.draft(USER, "tell", text, to=to, re=re, key=None))
         for member in self.state.in_turn.intersection(self.state.plan.on_board):
             if post.to in (None, member):
                 self._log.emit(ev.Told(member, f"The user posted:\n{post_line(post)}", "board"))

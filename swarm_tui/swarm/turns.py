@@ -8,12 +8,11 @@ from swarm_tui import events as ev
 from swarm_tui.agents.seam import Outcome
 from swarm_tui.agents.turn import run_turn
 from swarm_tui.records import USER, WorkItem
-from swarm_tui.settings.programs import is_program
 from swarm_tui.swarm.acts import Acts
 from swarm_tui.swarm.brief import brief
 from swarm_tui.swarm.forgetting import forget_middle_rounds, still_needed
 from swarm_tui.swarm.handout import handout
-from swarm_tui.swarm.key_work import KeyWork
+from swarm_tui.swarm.key_work import KeyWork, gave_up_with
 from swarm_tui.swarm.member import KeyHolderRole, MemberRole
 from swarm_tui.swarm.tools import board_tools, check_tool, finding_tool
 from swarm_tui.text import one_line
@@ -64,17 +63,15 @@ class Turns:
         return any(state.board.answers(post, member) or post.sender == USER for post in unseen)
 
     def _hand_out(self, member: str) -> None:
-        state = self._state
+        state, agent = self._state, self._agents[member]
         has_board = member in state.plan.on_board
         if member not in state.briefed:
             text = brief(state.plan, has_board=has_board, writes=self._keys.writes(member))
             self._log.emit(ev.Told(member, text, "task", state.plan.images))
-        if member in state.interrupted and (messages := self._agents[member].messages):
-            self._log.emit(ev.ContextCut(member, still_needed(messages, ())))
-        # An agent program looks after its own conversation, and a cut would start it anew.
-        if has_board and not is_program(self._agents[member].model):
-            forget_middle_rounds(state, self._agents[member], self._log)
+        if member in state.interrupted and agent.messages:
+            self._log.emit(ev.ContextCut(member, still_needed(agent.messages, ())))
         if has_board:
+            forget_middle_rounds(state, agent, self._log)
             self._acts.deal(member)
         for text in handout(state, member):
             self._log.emit(ev.Told(member, text, "board"))
@@ -86,11 +83,8 @@ class Turns:
         tools = [*(self._board_tools if has_board else ()), *self._check_tools]
         if self._state.plan.findings and not has_board:
             tools.append(finding_tool(self._acts))
-        if tests := self._state.plan.is_fix and self._state.plan.terms.tests:
-            require_vouched(self._work.trunk.store, tests)
-            # With no sandbox the tests would run a member's edits unconfined, so each is asked about.
-            if not await asyncio.to_thread(sandbox_problem):
-                self._work.runtime.approvals.let_writers_work()
+        if self._state.plan.is_fix:
+            await self._let_fixers_work()
         async with self._work.places.occupied_by(member):
             if has_board and self._state.plan.has_claims:
                 holder = KeyHolderRole(self._work, self._acts, self._keys, tools, member, is_over)
@@ -100,6 +94,16 @@ class Turns:
             if not self._keys.writes(member):
                 return await turn()
             return await self._work.carry_through(self._item_of(member), member, None, turn)
+
+    async def _let_fixers_work(self) -> None:
+        """Running `fix` is the user's leave for its workers to edit and run commands in their copies."""
+        tests = self._state.plan.terms.tests
+        if not tests:
+            return
+        require_vouched(self._work.trunk.store, tests)
+        # With no sandbox the tests would run a member's edits unconfined, so each is asked about.
+        if not await asyncio.to_thread(sandbox_problem):
+            self._work.runtime.approvals.let_writers_work()
 
     async def _play_for_keys(self, member: str, role: KeyHolderRole) -> Outcome:
         """Under checks, going round in circles costs the key a try, and the member goes on."""
@@ -120,7 +124,7 @@ class Turns:
         reports = [post for post in posts if post.kind in ("result", "failed")]
         if outcome.ending != "done" or not reports or reports[-1].kind == "result":
             return outcome
-        reason = f"It gave up: {one_line(reports[-1].text, 600)}"
+        reason = gave_up_with(reports[-1])
         for attempt in self._work.state.open_of(member):
             await self._work.places.hand_in(attempt)
             self._work.end(attempt, "gave-up", reason)

@@ -127,7 +127,7 @@ class VoteRules(BoardMachine):
     @rule(member=members, to=st.sampled_from([None, *MEMBERS]))
     def tell(self, member, to):
         with suppress(Refusal):
-            self.acts.post(member, "tell", "VOTE: Cobol", to=to)
+            self.acts.add(self.acts.draft(member, "tell", "VOTE: Cobol", to=to, re=None, key=None))
 
     @rule()
     def next_round(self):

@@ -242,7 +242,7 @@ async def test_a_writer_holds_one_key_and_what_it_edits_before_taking_it_goes_wi
     keys = broken_project(workspace, "a", "b")
     server.plays(others=[[write("early"), take("a"), take("b")], result("a"), result("b")])
     await swarm("go", claim=keys, members=1, branch="out", **TAKING)
-    assert "at your bound of 1" in server.requests[1].last
+    assert "at your bound of 1" in server.requests[1].results[-1]
     assert "early" in files_on(workspace)
 
 
