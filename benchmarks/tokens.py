@@ -140,7 +140,7 @@ def row(what, requests, baseline, most):
 
 
 def verdict(ratio, most):
-    return ("", "") if most is None else (f"≤ {most}×", "met" if ratio <= most else "**missed**")
+    return f"≤ {most}×", "met" if ratio <= most else "**missed**"
 
 
 def file_rows(label, files):
@@ -150,10 +150,8 @@ def file_rows(label, files):
     row(f"input with `--deal` {against}", measure(files, deal=True), control, 1.1)
     row(f"input with claims {against}", measure(files), control, 1.5)
     if label == "typical":
-        slow = "by a model that makes one call a reply"
-        row(f"the same with `--deal`, {slow}", measure(files, 1, deal=True), control, None)
-        row(f"the same with claims, {slow}", measure(files, 1), control, None)
-        row("the same with `--deal --hold 1`", measure(files, deal=True, hold=1), control, None)
+        slow = "the same with claims, by a model that makes one call a reply"
+        row(slow, measure(files, 1), control, 1.5)
 
 
 def keys_row():

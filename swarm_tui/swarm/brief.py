@@ -74,7 +74,7 @@ def _on_keys(plan: SwarmPlan) -> str:
             "The goal is divided into parts, called keys. Do only yours, but read what you need."
         )
     if plan.deal:
-        getting = "Your keys are dealt to you, and the reply to your report names the next."
+        getting = "You are dealt one key at a time, and the reply to your report names the next."
     else:
         getting = "Take keys with board_take, and go on until none is free."
         if plan.hold != 1:

@@ -25,7 +25,6 @@ FILES_FOLLOW = (
 )
 MAX_SHARED_CHARS = 30_000
 """Files share a request only up to this size. Beside more, the request's own cost is small."""
-MAX_DEALT_AT_ONCE = 4
 SHARE_OF_WINDOW = 0.25
 
 
@@ -40,33 +39,16 @@ class KeyFiles:
         self._agent = work.runtime.agents[member]
         self._member = member
         self._attempts_served: set[str] = set()
-        self._dealt_along: list[str] = []
-        self._may_deal_several = self._is_light_work()
 
     async def hand_over(self, model: str) -> None:
         """Queue the files of the member's new keys, as many as go well into one request."""
-        held = self._state.claims.held_by(self._member)
-        if any(key in held for key in self._dealt_along):
-            # It needs more than one reply for them, and each further request carries them all.
-            self._may_deal_several = False
         waiting = self._keys_without_file()
         room = await self._room_of(model) if waiting else 0
         if not room:
             return
         workspace = self._runtime.workspace
         root = await self._keys.root_for(self._member) or Root(workspace, workspace)
-        keys = self._those_that_fit(waiting, root, room)
-        self._dealt_along = self._deal_more(keys, root, room)
-        await self._tell([*keys, *self._dealt_along], root)
-
-    def _is_light_work(self) -> bool:
-        """Say whether a dealt key is likely to take no more than one look at its file."""
-        plan = self._state.plan
-        has_more_to_it = plan.is_checked or plan.findings or plan.details or plan.best_of > 1
-        # With a stop rule, the swarm may end before the later keys are needed.
-        if not plan.deal or plan.until or has_more_to_it:
-            return False
-        return not self._keys.writes(self._member)
+        await self._tell(self._those_that_fit(waiting, root, room), root)
 
     def _keys_without_file(self) -> list[str]:
         """A file is handed over once an attempt, or each compaction would bring it back."""
@@ -113,29 +95,6 @@ class KeyFiles:
             self._mark_served(key)
         return fitting
 
-    def _deal_more(self, keys: Sequence[str], root: Root, room: int) -> list[str]:
-        """Deal further short files along with one, so that one request does for them all."""
-        state, member = self._state, self._member
-        if not (self._may_deal_several and len(keys) == len(state.claims.held_by(member)) == 1):
-            return []
-        # A key that has been tried before gets a conversation of its own.
-        tried = state.claims.tried_by
-        most_held = min(state.plan.hold or MAX_DEALT_AT_ONCE, MAX_DEALT_AT_ONCE)
-        fair_share = -(-len(state.claims.free) // len(state.plan.on_board))
-        left = min(room, MAX_SHARED_CHARS) - (_size_of(keys[0], root) or 0)
-        more = []
-        for _ in range(min(most_held - 1, fair_share)):
-            key = state.offer_to(member)
-            if key is None or key in tried or keys[0] in tried:
-                break
-            size = _size_of(key, root)
-            if size is None or size > left:
-                break
-            left -= size
-            more.append(self._acts.take(member, key))
-            self._mark_served(key)
-        return more
-
     def _mark_served(self, key: str) -> None:
         if attempt := self._keys.attempts_of(self._member).get(key):
             self._attempts_served.add(attempt.id)
@@ -145,12 +104,6 @@ class KeyFiles:
         for key in keys:
             if text := await self._read(key, root):
                 parts.append(f"{_heading(key)}{text}{self._instructions_for(key, root, parts)}")
-        if self._dealt_along:
-            parts.append(
-                f"These files are short, so you are dealt several keys: {', '.join(keys)}. Report "
-                "on each in a post of its own, which names it in `key`. Make all of those posts in "
-                "one reply if you can."
-            )
         if parts:
             self._acts.log.emit(ev.Told(self._member, "\n\n".join([FILES_FOLLOW, *parts]), "board"))
 

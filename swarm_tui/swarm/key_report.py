@@ -112,8 +112,7 @@ def _facts(item: Item | None, work: WorkState) -> Iterator[str]:
         yield f"kept of {counted(len(item.attempts), 'attempt')}: {literal(why)}"
     elif item.tries_used:
         yield f"try {item.tries_used + 1}"
-    # A request is charged to one key, though its reply may report on several.
-    yield item.usage.brief_text if item.usage.total_tokens else "no request of its own"
+    yield item.usage.brief_text
 
 
 def _failed_key(state: SwarmState, work: WorkState, key: str) -> str:

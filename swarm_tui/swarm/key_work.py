@@ -10,7 +10,6 @@ from swarm_tui.errors import Refusal
 from swarm_tui.records import Post, Terms, WorkItem
 from swarm_tui.swarm import races
 from swarm_tui.swarm.acts import Acts
-from swarm_tui.swarm.claims import named_whole
 from swarm_tui.swarm.handout import standing
 from swarm_tui.text import one_line, some_of
 from swarm_tui.tools.protocol import ToolOutput
@@ -98,7 +97,7 @@ class KeyWork:
     def _accept(self, report: Post) -> str:
         """Refuse a report before it has any effect, or return its key, which its sender now holds."""
         member = report.sender
-        key = self._claims.reported(member, report.key or self._key_meant_by(report))
+        key = self._claims.reported(member, report.key)
         # It has no attempt yet. With any, the board checks it as a report, which has no cap.
         self._state.board.check(replace(report, attempt=key))
         if report.kind == "result":
@@ -172,12 +171,6 @@ class KeyWork:
     @property
     def _title(self) -> str:
         return one_line(self._state.plan.goal)
-
-    def _key_meant_by(self, post: Post) -> str | None:
-        """A report that names no key is on the current one, unless its text is about another."""
-        current = self._state.current_key(post.sender)
-        mentioned = named_whole(post.text, self._claims.held_by(post.sender))
-        return current if mentioned in ([], [current]) else None
 
     def _require_a_claim_of_success(self, post: Post, key: str) -> None:
         """With no check, a result's word is all that there is to go by."""

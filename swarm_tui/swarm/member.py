@@ -142,7 +142,8 @@ class KeyHolderRole(MemberRole):
         return await self._keys.root_for(self._member)
 
     def key(self) -> str | None:
-        return self._state.current_key(self._member)
+        held = self._state.claims.held_by(self._member)
+        return held[0] if len(held) == 1 else None
 
     def milestones(self) -> int:
         return self._state.keys_left_behind[self._member]

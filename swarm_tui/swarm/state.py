@@ -143,11 +143,6 @@ class SwarmState:
         others = (other for other in self.plan.on_board if other not in tried)
         return member not in tried or not any(map(self._takes_keys, others))
 
-    def current_key(self, member: str) -> str | None:
-        """The key that it means when it names none: its only one, or the first that it was dealt."""
-        held = self.claims.held_by(member)
-        return held[0] if len(held) == 1 or (held and self.plan.deal) else None
-
     def has_keys_to_work_on(self, member: str) -> bool:
         return bool(self.claims.held_by(member)) or self.offer_to(member) is not None
 

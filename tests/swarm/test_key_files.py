@@ -3,8 +3,6 @@
 import json
 import re
 
-import pytest
-
 from swarm_tui.swarm.key_files import MAX_SHARED_CHARS
 from tests.scripted import call, diligent
 from tests.support import numbered_files, write_files
@@ -15,49 +13,15 @@ HALF = "a line\n" * (MAX_SHARED_CHARS // 2 // len("a line\n") + 1)
 """Two files of this size do not share a request."""
 
 
-async def test_short_files_are_dealt_together_and_fairly(server, swarm, workspace):
-    names = numbered_files(workspace, 7)
-    server.script = server.together(3, diligent)
-    outcome = await swarm("describe", claim="*.py", deal=True)
-    assert sorted(outcome.done) == names
-    assert sorted(len(seen.files) for seen in server.requests) == [2, 2, 3]
-    for seen in server.requests:
-        assert seen.key == seen.files[0]
-        assert all(f"File {key}:\n1\t# the content of {key}" in seen.last for key in seen.files)
-    assert outcome.output.count("no request of its own") == 4
-
-
-@pytest.mark.parametrize(
-    ("content", "options"),
-    [(HALF, {}), ("x", {"hold": 1}), ("x", {"findings": True}), ("x", {"until": lambda posts: 0})],
-    ids=["large", "hold", "findings", "stop rule"],
-)
-async def test_other_work_is_dealt_a_key_at_a_time(server, swarm, workspace, content, options):
-    write_files(workspace, {"a": content, "b": content})
+async def test_a_dealt_key_takes_one_request_and_its_file_then_leaves(server, swarm, workspace):
+    names = numbered_files(workspace, 2)
     server.script = diligent
-    await swarm("describe", claim="a,b", deal=True, members=1, **options)
-    assert [seen.files for seen in server.requests] == [["a"], ["b"]]
-    assert "File a:" not in server.requests[1].text
-
-
-async def test_one_who_reports_a_key_a_reply_keeps_its_cache_and_is_then_dealt_one(
-    server, swarm, workspace
-):
-    names = numbered_files(workspace, 6)
-    server.script = lambda seen: result()
-    outcome = await swarm("describe", claim="*.py", deal=True, members=1)
-    assert [post.key for post in outcome.posts] == names
-    assert [len(seen.files) for seen in server.requests] == [4, 0, 0, 0, 1, 1]
-    first = server.requests[0].messages
-    assert server.requests[3].messages[: len(first)] == first
-
-
-async def test_a_report_about_another_dealt_key_must_name_it(server, swarm, workspace):
-    numbered_files(workspace, 2)
-    server.plays(member_1=[result(text="f1.py is short.")])
-    outcome = await swarm("describe", claim="*.py", deal=True, members=1, rounds=1)
-    assert "Say which key" in server.requests[1].last
-    assert not outcome.done
+    await swarm("describe", claim="*.py", deal=True, members=1)
+    assert [(seen.key, seen.files) for seen in server.requests] == [
+        (name, [name]) for name in names
+    ]
+    assert "File f1.py:\n1\t# the content of f1.py" in server.requests[1].last
+    assert "content of f0.py" not in server.requests[1].text
 
 
 async def test_a_taken_file_waits_until_there_is_room_for_it(server, swarm, workspace):
@@ -104,10 +68,10 @@ async def test_a_file_too_large_for_a_small_window_is_left_to_read(server, swarm
 
 async def test_a_folders_instructions_come_once_with_its_files(server, swarm, workspace):
     write_files(workspace, {"src/a.py": "", "src/b.py": "", "src/AGENTS.md": "Mind the tabs."})
-    server.script = diligent
-    await swarm("describe", claim="src/*.py", deal=True, members=1)
-    assert server.requests[0].files == ["src/a.py", "src/b.py"]
-    assert server.requests[0].text.count("Mind the tabs.") == 1
+    server.plays(member_1=[[call("board_take")] * 2, [result("src/a.py"), result("src/b.py")]])
+    await swarm("describe", claim="src/*.py", members=1)
+    assert server.requests[1].files == ["src/a.py", "src/b.py"]
+    assert server.requests[1].text.count("Mind the tabs.") == 1
 
 
 async def test_a_writer_is_shown_its_copy_and_may_change_the_file_at_once(server, swarm, workspace):

@@ -114,7 +114,7 @@ async def test_a_writers_result_does_not_submit_work_that_it_has_yet_to_do(
 async def test_a_dealt_key_leaves_the_conversation_when_it_is_done(server, swarm, workspace):
     numbered_files(workspace, 3)
     server.script = diligent
-    await swarm("describe", claim="*.py", deal=True, members=1, hold=1)
+    await swarm("describe", claim="*.py", deal=True, members=1)
     assert re.findall(r"Your key: (\S+)", server.requests[-1].text) == ["f2.py"]
     assert re.findall(r"content of (\S+)", server.requests[-1].text) == ["f2.py"]
 
