@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from swarm_tui.events import Event
     from swarm_tui.records import AgentType, PlannedKey, Post, Result
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "AgentType",
     "Event",

@@ -135,7 +135,7 @@ async def test_with_no_model_the_app_offers_what_it_finds_and_remembers(
     monkeypatch.setenv("OPENAI_API_KEY", "a-key")
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
     async with app(model=None, base_url=None) as user:
-        await user.sees("Choose a model", "OPENAI_API_KEY is set", "small, guided")
+        await user.sees("Choose a model", "OPENAI_API_KEY is set", "no key", "SmolLM3-3B")
         await user.presses("enter")
         await user.sees("The model is openai:")
         assert json.loads((user_config / "config.json").read_text())["model"].startswith("openai:")
