@@ -14,7 +14,7 @@ from benchmarks.scale import source_tree
 from swarm_tui import events as ev
 from swarm_tui.workspace.store import all_stores
 from tests.support import PROGRAM, git, make_repository
-from tests.work.workers import bash, write
+from tests.work.workers import LINES, bash, write
 
 WRITERS = 8
 FILES = 20_000
@@ -40,8 +40,10 @@ def writers(bench, members, **flags):
 async def seconds_to_start(bench):
     """Return how long the writers take to run a command each, and then as many worktrees."""
     source_tree(bench, FILES)
+    # A clone has its objects in a pack. Left to itself, git would pack them while we measure.
+    git(bench.folder, "init", "--quiet")
+    git(bench.folder, "config", "gc.auto", "0")
     make_repository(bench.folder, {})
-    # A clone has its objects in a pack, from which git checks out faster.
     git(bench.folder, "gc", "--quiet")
     scripted = bench.scripted
     scripted.plays(others=[bash("true"), scripted.together(WRITERS, "Done.")])
@@ -117,13 +119,17 @@ def attempts_row(runs):
 
 
 async def memory_to_apply(bench):
-    """A member adds to a file that does not compress, so there are two large versions of it."""
-    make_repository(bench.folder, {"small": ""})
+    """A member adds to a file that does not compress, so there are two large versions of it.
+
+    It also changes a small file that the user has edited since, so the apply has to merge.
+    """
+    make_repository(bench.folder, {"small": LINES})
     with (bench.folder / "large").open("wb") as file:
         for _ in range(400):
             file.write(os.urandom(MB))
-    bench.scripted.plays(others=[bash("echo more >> large")])
+    bench.scripted.plays(others=[bash("echo more | tee -a small >> large")])
     await writers(bench, 1)
+    (bench.folder / "small").write_text(f"mine\n{LINES}")
     command = [sys.executable, "-c", PRINT_PEAK_KB, *PROGRAM, "apply"]
     peak = subprocess.run(command, cwd=bench.folder, check=True, stdout=subprocess.PIPE).stdout
     assert (bench.folder / "large").stat().st_size == 400 * MB + len("more\n")

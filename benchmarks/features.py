@@ -106,6 +106,8 @@ def programs(bench, keys):
     job = marking(bench, keys, check=CHECK, agent="small")
     program = {"command": sys.executable, "args": ["-I", "-S", agent.__file__]}
     job.settings = {"programs": {"small": program | {"env": {"MODEL_URL": bench.scripted.url}}}}
+    # The program says that each call costs 25 cents.
+    job.settings["budget"] = {"usd": keys}
     return job
 
 

@@ -30,6 +30,14 @@ from swarm_tui.workspace.project import Project
 TRUNK_MARKER = "<<<<<<< trunk"
 MANY_FILES = 200
 _BYTES_AS_THEY_ARE = "* -text -filter -ident -working-tree-encoding !eol !diff\n"
+# Left to itself, git holds a large file in memory twice: as it is, and as it lies in its pack.
+_STREAMING = (
+    *("-c", "core.bigFileThreshold=16m"),
+    *("-c", "core.packedGitWindowSize=16m"),
+    *("-c", "core.packedGitLimit=64m"),
+)
+# Without this, glibc hands zlib's buffers back after each file, which doubles a snapshot's time.
+_KEEP_FREED_MEMORY = {"MALLOC_TRIM_THRESHOLD_": "8000000"}
 
 
 class Version(NamedTuple):
@@ -68,8 +76,9 @@ class Index:
             "GIT_CONFIG_GLOBAL": os.devnull,
             "GIT_CONFIG_NOSYSTEM": "1",
             "XDG_CONFIG_HOME": os.devnull,
+            **_KEEP_FREED_MEMORY,
         }
-        finished = run_git(self.folder, *arguments, stdin=stdin, env=env)
+        finished = run_git(self.folder, *_STREAMING, *arguments, stdin=stdin, env=env)
         check_for_full_disk(finished, self.git_dir.parent)
         return finished
 
@@ -102,7 +111,7 @@ class Index:
             # With this threshold, a newer git writes one pack and not a file for each object.
             is_packed = len(present) > MANY_FILES and git_version() >= (2, 38)
             self.git(
-                *("-c", f"core.bigFileThreshold={1 if is_packed else '16m'}"),
+                *(("-c", "core.bigFileThreshold=1") if is_packed else ()),
                 *("-c", "core.compression=1"),
                 *("update-index", "--add", "--remove", "--replace", "-z", "--stdin"),
                 stdin=join_paths(present),
@@ -133,6 +142,7 @@ class Repository:
         """A link to the user's objects. In the sandbox, where their `.git` is hidden, it is a mount."""
         self._format = ""
         self._ignore_rules = b""
+        self._trees: dict[str, str] = {}
         self._plain = self.index(self.git_dir, self.git_dir / "no-index")
 
     def create(self) -> None:
@@ -195,14 +205,20 @@ class Repository:
         return not self._plain.run("cat-file", "-e", commit).returncode
 
     def tree_of(self, commit: str) -> str:
-        return self.git("rev-parse", "--verify", f"{commit}^{{tree}}").decode().strip()
+        """Return the tree that the id of a commit or of a tree stands for, which never changes."""
+        if commit not in self._trees:
+            found = self.git("rev-parse", "--verify", f"{commit}^{{tree}}")
+            self._trees[commit] = found.decode().strip()
+        return self._trees[commit]
 
     def commit(self, tree: str, parent: str | None, message: str) -> str:
         """Written by hand, because `commit-tree` would want the parent's object here."""
         stamp = f"{self.project.author} {int(time.time())} {time.strftime('%z')}"
         parents = [f"parent {parent}"] if parent else []
         lines = [f"tree {tree}", *parents, f"author {stamp}", f"committer {stamp}", "", message, ""]
-        return self.store_commit("\n".join(lines).encode(errors="replace"))
+        commit = self.store_commit("\n".join(lines).encode(errors="replace"))
+        self._trees[commit] = tree
+        return commit
 
     def store_commit(self, text: bytes) -> str:
         written = self.git("hash-object", "-t", "commit", "-w", "--stdin", stdin=text)
@@ -252,8 +268,7 @@ class Repository:
 
     def merge(self, base: str, ours: str, theirs: str) -> Merged:
         """Make the changes from `base` to `theirs` in `ours`. Each is a commit or a tree."""
-        names = (f"{name}^{{tree}}" for name in (base, ours, theirs))
-        base, ours, theirs = self.git("rev-parse", *names).decode().split()
+        base, ours, theirs = map(self.tree_of, (base, ours, theirs))
         if base in (ours, theirs) or ours == theirs:
             return Merged(ours if base == theirs else theirs)
         # `merge-tree` takes a base only from git 2.40. This writes just the files that it merges.
