@@ -62,7 +62,9 @@ class Mounts:
 
     def _add(self, target: Path, *options: str | Path) -> None:
         """Mount something, after clearing its place of what earlier commands left there."""
-        above = [folder for folder in self._private if folder in target.parents]
+        above = [
+            folder for folder in self._private if folder != target and is_under(target, [folder])
+        ]
         if above:
             nearest = max(above, key=lambda folder: len(folder.parts))
             place = clear_way(self._private[nearest], target.relative_to(nearest))

@@ -69,7 +69,13 @@ class View:
 
 
 def is_under(path: Path, folders: Iterable[Path]) -> bool:
-    return any(path.parts[: len(folder.parts)] == folder.parts for folder in folders)
+    return bool(_folders_above(path, folders))
+
+
+def _folders_above(path: Path, folders: Iterable[Path]) -> list[Path]:
+    """Return those that are the path or hold it. This runs thousands of times for each command."""
+    text = f"{path}/"
+    return [folder for folder in folders if text.startswith(f"{str(folder).rstrip('/')}/")]
 
 
 def real_home() -> Path:
@@ -78,8 +84,10 @@ def real_home() -> Path:
 
 def _is_shown(path: Path, shown: Iterable[Path]) -> bool:
     """The home and the temporary folders are replaced, even inside a folder that is shown."""
-    replaced = [folder for folder in (real_home(), *TEMPORARY) if is_under(path, [folder])]
-    above = [folder for folder in shown if is_under(path, [folder])]
+    above = _folders_above(path, shown)
+    if not above:
+        return False
+    replaced = _folders_above(path, (real_home(), *TEMPORARY))
     return any(all(is_under(folder, [other]) for other in replaced) for folder in above)
 
 
