@@ -19,7 +19,7 @@ from swarm_tui.settings.programs import PREFIX, is_program
 from swarm_tui.text import storable_name
 from swarm_tui.work.feedback import markers_note
 from swarm_tui.work.items import Attempt
-from swarm_tui.work.scheduler import Job, Scheduler
+from swarm_tui.work.scheduler import Job, Scheduler, side_by_side
 from swarm_tui.work.state import WorkState
 from swarm_tui.work.trunk import Trunk, changed_paths
 from swarm_tui.workspace.copies import COPIES, CopyFolder
@@ -44,6 +44,8 @@ class Workplaces:
         """The copy of each member whose turn is running."""
         self._last_users: dict[str, str] = {}
         """The copies that may be used again."""
+        self._head_starts: dict[str, list[asyncio.Task[None]]] = {}
+        """By member: the making of its copy, begun before it has asked for one."""
         self._views: dict[str, tuple[str, Root]] = {}
         """The commit that each reader is looking at."""
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -62,8 +64,11 @@ class Workplaces:
             program = model.removeprefix(PREFIX) if is_program(model) else None
             await self._runtime.approvals.ask_about_writers(writing, program)
             self._have_scratch.add(member)
+        head_starts = [self._make_copy_early(member)] if can_write(definition) else []
         try:
-            yield
+            async with side_by_side(head_starts) as begun:
+                self._head_starts[member] = begun
+                yield
             if attempt := self._state.in_copies.get(self._held.get(member, "")):
                 await self._shells.release(member)
                 await self._save_or_warn(attempt)
@@ -72,6 +77,7 @@ class Workplaces:
                 await self._shells.release(member)
             finally:
                 self._held.pop(member, None)
+                self._head_starts.pop(member, None)
                 self._views.pop(member, None)
 
     async def root_for(self, member: str) -> Root | None:
@@ -181,8 +187,19 @@ class Workplaces:
             await self._scheduler.until(lambda: self._held.get(source.member, "") != source.copy)
         await self.save(source)
 
+    async def _make_copy_early(self, member: str) -> None:
+        """A new copy of a large project takes a while, so it is made while the model thinks."""
+        are_all_held = self._last_users.keys() <= set(self._held.values())
+        if are_all_held and self._state.snapshot and member not in self._held:
+            # If it fails, it is tried again when the member needs it, and reported then.
+            with suppress(SwarmError):
+                await self._fill(member, self._state.tip, self._state.tip)
+
     async def _place(self, attempt: Attempt, sources: list[Attempt]) -> None:
         member, state = attempt.member, self._state
+        # If it came after the filling below, it would take the member's changes away again.
+        if head_starts := self._head_starts.get(member):
+            await asyncio.wait(head_starts)
         for source in sources:
             await self._save_when_left(source, member)
         if state.snapshot is None:
