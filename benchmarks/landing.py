@@ -5,6 +5,7 @@ import random
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from benchmarks.bench import is_wanted, keeping_on
 from benchmarks.rows import figure, print_cells, print_header
 from swarm_tui import events as ev
 from swarm_tui import run_swarm
@@ -61,17 +62,24 @@ def measure(script):
     return events[first : last + 1]
 
 
+def print_row(what, bad_keys, longest_reply, most):
+    events = measure(workers(bad_keys, longest_reply))
+    submissions = sum(isinstance(event, ev.AttemptSubmitted) for event in events)
+    gates = sum(isinstance(event, ev.CheckStarted) for event in events)
+    seconds = events[-1].at - events[0].at
+    ratio = seconds / (submissions * GATE_SECONDS)
+    figures = [str(submissions), str(gates), figure(seconds), f"{ratio:.2f}×"]
+    print_cells([what, *figures, f"≤ {most}×", "met" if ratio <= most else "**missed**"])
+
+
 def main(runs):
     print_header("what", "submissions", "gates run", "seconds", "ratio", "target", "")
-    for what, bad_keys, longest_reply, most in (
+    for what, *case in (
         ("all good, instant replies", [], 0, 0.25),
         ("all good, replies of 0 to 3 s", [], 3, 0.25),
         ("one key in ten is bad at first, instant replies", KEYS[5::10], 0, 0.5),
+        ("one key in ten is bad at first, replies of 0 to 3 s", KEYS[5::10], 3, 0.5),
     ):
-        events = measure(workers(bad_keys, longest_reply))
-        submissions = sum(isinstance(event, ev.AttemptSubmitted) for event in events)
-        gates = sum(isinstance(event, ev.CheckStarted) for event in events)
-        seconds = events[-1].at - events[0].at
-        ratio = seconds / (submissions * GATE_SECONDS)
-        figures = [str(submissions), str(gates), figure(seconds), f"{ratio:.2f}×"]
-        print_cells([what, *figures, f"≤ {most}×", "met" if ratio <= most else "**missed**"])
+        if is_wanted(what):
+            with keeping_on(what):
+                print_row(what, *case)

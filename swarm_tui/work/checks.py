@@ -31,16 +31,11 @@ class Checks:
         self.gate_seconds = 0.0
         """How long the last gate took."""
         self.placement = Placement(runtime, state, trunk, shells)
-        self.suite = Suite(runtime.log, state, trunk, self._run_tests, self.runs_to_spare)
+        self.suite = Suite(runtime.log, state, trunk, self._run_tests, self.placement.runs_to_spare)
         self._runtime = runtime
         self._state = state
         self._trunk = trunk
         self._passes: dict[object, Evidence] = {}
-
-    def runs_to_spare(self) -> int:
-        """How many runs to start at once, when some may turn out needless."""
-        # Here, those would take cores from the members.
-        return self.placement.width if self.placement.is_remote else 1
 
     async def run(
         self, kind: Kind, command: str, key: str | None, commit: str, members: tuple[str, ...] = ()

@@ -74,6 +74,7 @@ class Attempt:
     member: str
     model: str
     follows: "Attempt | None" = field(compare=False, repr=False)
+    began_at: float
     usage: Usage = field(default_factory=Usage)
 
     base: str | None = None

@@ -1,7 +1,7 @@
 """The landing queue: the only way onto the trunk.
 
 Submissions that wait together are stacked on the trunk, a commit each. Each one's check runs on its
-own commit, and the gate on the top one. If the gate fails, the stack is halved until the culprit is
+own commit, and the gate on the top one. If the gate fails, the stack is split until the culprit is
 found. What lay above the culprit waits for the next batch.
 """
 
@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import islice
+from time import time
 
 from swarm_tui import events as ev
 from swarm_tui.records import Evidence
@@ -17,7 +18,7 @@ from swarm_tui.work.candidates import Candidate, check, stack
 from swarm_tui.work.checks import Checks
 from swarm_tui.work.items import Attempt
 from swarm_tui.work.lineup import Lineup
-from swarm_tui.work.scheduler import Job, Scheduler
+from swarm_tui.work.scheduler import Job, Scheduler, side_by_side
 from swarm_tui.work.state import WorkState
 from swarm_tui.work.trunk import Trunk
 from swarm_tui.workspace.git import off_loop
@@ -26,7 +27,7 @@ from swarm_tui.workspace.repository import Repository
 MAX_BATCH = 32
 """A cluster that can run more checks at once gets larger ones."""
 LINGER_SHARE = 0.1
-"""Of a gate's time: how long a submission waits for others to share that gate with it."""
+"""Of a gate's time: how long a submission waits for others that are not known to be near."""
 
 
 class LandingQueue:
@@ -55,9 +56,9 @@ class LandingQueue:
     async def _land_batch(self) -> None:
         state = self._state
         with suppress(TimeoutError):
-            async with asyncio.timeout(self._checks.gate_seconds * LINGER_SHARE):
-                await asyncio.sleep(0)
-                await self._scheduler.until(self._has_everybody)
+            await asyncio.sleep(0)
+            async with asyncio.timeout(self._seconds_worth_waiting()):
+                await self._scheduler.until(lambda: not self._still_at_work())
         if state.snapshot is None:
             await self._trunk.catch_up()
         repository = await self._trunk.repository()
@@ -70,18 +71,39 @@ class LandingQueue:
                 with suppress(OSError):
                     repository.name("trunk", state.tip)
 
-    def _has_everybody(self) -> bool:
+    def _still_at_work(self) -> list[Attempt]:
+        """Return the latest attempt of each running member that has nothing in the queue."""
         submitters = {attempt.member for attempt in self._state.queue.values()}
-        at_work = (m for m in self._state.latest if self._scheduler.is_running(m))
-        return submitters.issuperset(at_work)
+        return [
+            attempt
+            for member, attempt in self._state.latest.items()
+            if member not in submitters and self._scheduler.is_running(member)
+        ]
+
+    def _seconds_worth_waiting(self) -> float:
+        """Return how long to hold the queue, so that more submissions share one gate.
+
+        Members that are not waited for fall into two groups, which take turns at the gate. That
+        costs each a second gate's time, so waiting pays as long as attempts are quicker than that.
+        """
+        if not self._gates(list(self._state.queue.values())):
+            return 0
+        gate = self._checks.gate_seconds
+        slowest = max(self._state.work_times, default=0)
+        if slowest >= gate:
+            return gate * LINGER_SHARE
+        # One with a verdict has only just heard it, and is about to begin its next attempt.
+        ages = (0 if each.verdict else time() - each.began_at for each in self._still_at_work())
+        until_all_are_due = max(0, slowest - max(0, min(ages, default=slowest)))
+        return until_all_are_due + gate * LINGER_SHARE
 
     async def _stack_what_passes(
         self, repository: Repository, batch: list[Attempt]
     ) -> list[Candidate]:
         """The checks run side by side. After one fails, those above it are stacked again."""
         passed: list[Candidate] = []
-        # On a cluster the checks may have begun far apart, and only a gate is worth waiting for.
-        lands_singly = self._checks.placement.is_remote and not self._gates(batch)
+        # Only a gate is worth waiting for.
+        lands_singly = not self._gates(batch)
         waiting = batch
         while waiting:
             stacked = await self._stack(repository, waiting, passed)
@@ -127,18 +149,22 @@ class LandingQueue:
         self._log.emit(candidate.ending())
 
     async def _gate_and_land(self, stacked: list[Candidate]) -> None:
+        """Land all that lies below the first candidate on which the gate is seen to fail."""
         landed, culprit, failures = 0, len(stacked), tuple[Evidence, ...]()
-        top = len(stacked) - 1
+        tops = [len(stacked) - 1]
         while landed < culprit:
-            evidence = await self._gate(stacked[landed : top + 1])
-            if all(run.passed for run in evidence):
-                for candidate in stacked[landed : top + 1]:
-                    candidate.evidence += evidence
-                    self._log.emit(candidate.ending())
-                landed = top + 1
-            else:
-                culprit, failures = top, evidence
-            top = (landed + culprit - 1) // 2
+            gates = [self._gate(stacked[landed : top + 1]) for top in tops]
+            async with side_by_side(gates) as runs:
+                for top, run in zip(tops, runs, strict=True):
+                    evidence = await run
+                    if not all(each.passed for each in evidence):
+                        culprit, failures = top, evidence
+                        break
+                    for candidate in stacked[landed : top + 1]:
+                        candidate.evidence += evidence
+                        self._log.emit(candidate.ending())
+                    landed = top + 1
+            tops = _cuts(landed, culprit, self._checks.placement.runs_to_spare())
         if failures:
             stacked[culprit].evidence += failures
             self._log.emit(stacked[culprit].ending())
@@ -155,3 +181,10 @@ class LandingQueue:
         """A running swarm's gate holds for a task that lands beside it, too."""
         own = (attempt.item.about.terms.gate for attempt in attempts)
         return list(dict.fromkeys(filter(None, [self._state.gate, *own])))
+
+
+def _cuts(first: int, last: int, count: int) -> list[int]:
+    """Split the suspects from `first` to `last` evenly, and return the top of each part but the last."""
+    suspects = last - first + 1
+    parts = min(suspects, count + 1)
+    return [first + suspects * part // parts - 1 for part in range(1, parts)]

@@ -1,7 +1,8 @@
 """The checks that the landing queue has under way, each on a commit above the one before.
 
-A cluster would stand idle while late submissions waited for a batch to end. So they are stacked on
-that batch and checked at once, and the next batch takes those checks over if this one lands whole.
+Spare cores or workers would stand idle while late submissions waited for a batch to end. So those
+are stacked on that batch and checked at once, and the next batch takes their checks over if this
+one lands whole.
 """
 
 import asyncio
@@ -58,7 +59,7 @@ class Lineup:
             return [attempt for attempt in self._state.queue.values() if attempt.id not in seen]
 
         # One place is left for the batch's gate.
-        for _ in range(self._checks.runs_to_spare() - 1):
+        for _ in range(self._checks.placement.runs_to_spare() - 1):
             await self._scheduler.until(unseen)
             attempt = unseen()[0]
             seen.add(attempt.id)

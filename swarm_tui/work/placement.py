@@ -13,6 +13,7 @@ from swarm_tui.work.scheduler import Job, Policy, Scheduler, side_by_side
 from swarm_tui.work.state import WorkState
 from swarm_tui.work.trunk import Trunk
 from swarm_tui.workspace.runner import MOST_AT_ONCE, LocalRunner
+from swarm_tui.workspace.sandbox import has_mounts
 from swarm_tui.workspace.shells import Command, Ran, Shells
 
 if TYPE_CHECKING:
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     from swarm_tui.cluster.runner import ClusterRunner
 
 _BOUNDS = {"memory_mb", "processes", "scratch_mb"}
+_OVERBOOKING = 1.15
+"""A command with one thread is measured at a little over one core, with the processes that it starts."""
 
 
 def check_choice(address: str | None, setup: str | None, usual_address: str | None) -> None:
@@ -48,6 +51,8 @@ class Placement:
         self._is_prepared = False
         self._preparing = asyncio.Lock()
         self._halted_for: SwarmError | None = None
+        self._most_cores: float | None = None
+        """The most cores that a check or a gate has kept busy on this machine."""
 
     @property
     def is_remote(self) -> bool:
@@ -57,6 +62,16 @@ class Placement:
     def width(self) -> int:
         """How many commands can run at once."""
         return self._cluster.width if self._cluster and self.is_remote else MOST_AT_ONCE
+
+    def runs_to_spare(self) -> int:
+        """How many runs to start at once, where one after another would also do."""
+        if self.is_remote:
+            return self.width
+        # Runs that fought over the cores, or over a port, could fail where one alone would pass.
+        if self._most_cores is None or not has_mounts():
+            return 1
+        fitting = int(self._shells.core_count * _OVERBOOKING / max(self._most_cores, 0.01))
+        return max(1, min(self.width, fitting))
 
     def choose(self, address: str | None, setup: str | None) -> dict[str, str]:
         """What is given holds for the rest of the session. Returns it as flags, for a resume."""
@@ -146,7 +161,11 @@ class Placement:
         snapshot = self._state.snapshot
         assert snapshot
         if not self.is_remote:
-            return await (await self._local_runner()).run(snapshot, commit, command, live.add)
+            runner = await self._local_runner()
+            ran = await runner.run(snapshot, commit, command, live.add)
+            if ran.cores is not None:
+                self._most_cores = max(ran.cores, self._most_cores or 0)
+            return ran
         try:
             await self.prepare()
             assert self._cluster

@@ -1,5 +1,6 @@
 """Work items, attempts and the trunk, folded from events."""
 
+from collections import deque
 from dataclasses import dataclass, field
 
 from swarm_tui import events as ev
@@ -8,6 +9,8 @@ from swarm_tui.messages import Usage
 from swarm_tui.records import Snapshot
 from swarm_tui.text import one_line
 from swarm_tui.work.items import Attempt, Item
+
+WORK_TIMES_KEPT = 16
 
 
 @dataclass
@@ -32,6 +35,8 @@ class WorkState:
     """Attempts with no verdict yet, by member and then by item."""
     queue: dict[str, Attempt] = field(default_factory=dict)
     """Submissions that wait to land, oldest first."""
+    work_times: deque[float] = field(default_factory=lambda: deque(maxlen=WORK_TIMES_KEPT))
+    """The seconds that the latest attempts took, from their start to their submission."""
     withdrawals: int = 0
     """How many submissions were stopped while they waited."""
     in_copies: dict[str, Attempt] = field(default_factory=dict)
@@ -120,6 +125,7 @@ class WorkState:
             case ev.AttemptSubmitted():
                 attempt = self.queue[event.attempt] = self.attempts[event.attempt]
                 attempt.is_submitted, attempt.summary = True, event.summary
+                self.work_times.append(event.at - attempt.began_at)
                 agents[attempt.member].set_status("checking", event.at)
             case ev.AttemptEntered():
                 attempt = self.attempts[event.attempt]
@@ -140,7 +146,7 @@ class WorkState:
 
     def _start(self, event: ev.AttemptStarted) -> None:
         item, follows = self.items[event.item], self.attempts.get(event.follows or "")
-        attempt = Attempt(event.attempt, item, event.member, event.model, follows)
+        attempt = Attempt(event.attempt, item, event.member, event.model, follows, event.at)
         self.attempts[attempt.id] = self.latest[attempt.member] = attempt
         self.open.setdefault(attempt.member, {})[event.item] = attempt
         item.attempts.append(attempt)

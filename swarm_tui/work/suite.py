@@ -83,7 +83,7 @@ class Suite:
     def reading_ahead(
         self, command: str, commit: str, member: str
     ) -> AbstractAsyncContextManager[object]:
-        """With workers to spare, a commit's tests run while its parent's still do."""
+        """With runs to spare, a commit's tests run while its parent's still do."""
         commits = [commit] if self._width() > 1 else []
         return side_by_side(self._read(command, each, (member,)) for each in commits)
 

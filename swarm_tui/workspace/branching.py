@@ -93,7 +93,8 @@ def _copy_commits(repository: Repository, snapshot: Snapshot, commits: Sequence[
             repository.write_out(versions, scratch.folder)
             gone = join_paths(path for path, version in versions.items() if version is None)
             present = join_paths(path for path, version in versions.items() if version)
-            theirs("update-index", "--force-remove", "-z", "--stdin", stdin=gone)
+            if gone:
+                theirs("update-index", "--force-remove", "-z", "--stdin", stdin=gone)
             theirs("update-index", "--add", "--replace", "-z", "--stdin", stdin=present)
             tree = theirs("write-tree")
             if written.tip and tree == theirs("rev-parse", f"{written.tip}^{{tree}}"):

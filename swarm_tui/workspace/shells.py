@@ -31,6 +31,7 @@ Reach = Literal["sandbox", "network", "machine"]
 MAX_LINE_BYTES = 32_000_000
 """The longest line that a guest may write."""
 _LAST_WORDS_CHARS = 400
+_SECONDS_TO_TELL_CORES = 1
 _REMOUNTED = (
     "Earlier background processes were ended, because the sandbox had to be set up again to "
     "change its network or to protect a new file. Start them again if you need them."
@@ -70,12 +71,15 @@ class Ran:
     """What became of the processes that earlier commands left, if they did not end by themselves."""
     report: bytes | None = None
     """What it wrote to `SWARM_REPORT`, if that was wanted and is a regular file of a sane size."""
+    cores: float | None = None
+    """How many cores a one-off command kept busy, on average, if it ran long enough to tell."""
 
 
 class Shells:
     def __init__(self, sandbox: Sandbox) -> None:
         self._sandbox = sandbox
-        self._cores = Cores(sandbox.settings.cores or usable_cores())
+        self.core_count = sandbox.settings.cores or usable_cores()
+        self._cores = Cores(self.core_count)
         self._bounds = Bounds(sandbox.settings)
         self._store = ScratchStore()
         self._opening: asyncio.Future[None] | None = None
@@ -217,7 +221,7 @@ class Shells:
         argv = [shutil.which("bash") or "/bin/sh", "-c", command.text]
         job = await shell.spawn(argv, str(launch.folder), {**launch.env, **command.env})
         berth.ticket = ticket
-        berth.usage.at = monotonic()
+        began = berth.usage.at = monotonic()
         self._watch.wake()
         try:
             ran = await self._follow(job, ticket, command.seconds, on_output)
@@ -225,6 +229,9 @@ class Shells:
             # With its keeper gone or deaf, only ending the sandbox reaches the command's children.
             if job.status is None and (job.lost_its_keeper or not await job.kill()):
                 shell.stop()
+        watched = berth.usage.at - began
+        if command.is_one_off and watched >= _SECONDS_TO_TELL_CORES:
+            ran = replace(ran, cores=berth.usage.cpu_seconds / watched)
         await berth.weigh(self._bounds.scratch)
         if passed := await berth.take_bound():
             ran = replace(ran, status=None, bound=passed, problem=self._bounds.problem(passed))
