@@ -1,6 +1,8 @@
 """Everything that happens in a session. State is a fold over these, and the journal stores them."""
 
 import re
+from collections.abc import Callable
+from functools import cache
 from time import time
 from typing import ClassVar, Literal, Protocol
 
@@ -690,6 +692,11 @@ class BranchWritten(WorkEvent, frozen=True):
     other_ids: dict[str, str] = {}
     """For the commits that have another id in the user's repository."""
     error: str | None = None
+
+
+def saying_once(log: Log, level: Level = "info") -> Callable[[str], None]:
+    """Return a function that tells the user a text, unless it has told that text before."""
+    return cache(lambda text: log.emit(Noticed(text, level)))
 
 
 def all_event_types(base: type[Event] = Event) -> list[type[Event]]:

@@ -67,7 +67,7 @@ class ClusterRunner:
         self._unfit: dict[str, str] = {}
         self._sound_setups: set[str] = set()
         """The keys of those that have worked somewhere."""
-        self._told: set[str] = set()
+        self._warn_once = ev.saying_once(log, "warning")
         self._given_up: SwarmError | None = None
 
     @property
@@ -225,11 +225,6 @@ class ClusterRunner:
 
     async def _order(self, outbound: Outbound, commit: str, command: Command) -> Order:
         return await off_loop(lambda: outbound.order(commit, command, self._setup, self._bounds))
-
-    def _warn_once(self, text: str) -> None:
-        if text not in self._told:
-            self._told.add(text)
-            self._log.emit(ev.Noticed(text, "warning"))
 
     # The connection
 

@@ -31,12 +31,11 @@ _WHAT_THEY_HAVE = (
 
 class ProgramHost:
     def __init__(self, log: ev.Log, approvals: Approvals, shells: Shells, store: Path) -> None:
-        self._log = log
         self._approvals = approvals
         self._shells = shells
         self._store = store
         self._tool_server: ToolServer | None = None
-        self._said: set[str] = set()
+        self._say_once = ev.saying_once(log)
 
     @property
     def tool_server(self) -> "ToolServer":
@@ -96,11 +95,6 @@ class ProgramHost:
                 f"Install bubblewrap and allow it user namespaces, or {other_way}.",
                 "fatal",
             )
-
-    def _say_once(self, text: str) -> None:
-        if text not in self._said:
-            self._said.add(text)
-            self._log.emit(ev.Noticed(text))
 
     async def close(self) -> None:
         if self._tool_server:
