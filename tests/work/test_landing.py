@@ -1,8 +1,13 @@
+import asyncio
+from dataclasses import replace
+
 import pytest
 
 from swarm_tui import events as ev
 from swarm_tui.swarm.options import SwarmOptions
-from swarm_tui.work import items
+from swarm_tui.work import items, landing, placement
+from swarm_tui.workspace.copies import CopyFolder
+from swarm_tui.workspace.runner import LocalRunner
 from tests.support import COLLECT, git, idle, spawn, until
 from tests.work.workers import (
     CHECK,
@@ -106,10 +111,12 @@ async def test_those_that_wait_together_share_one_gate(server, open_session, wor
     assert [len(gate.members) for gate in gates] == [0, 8]
 
 
-@pytest.mark.parametrize("bad", ["a", "e", "h", "bg"])
+@pytest.mark.parametrize(("bad", "at_once"), [("a", 1), ("e", 2), ("h", 1), ("bg", 1), ("cd", 3)])
 async def test_a_failing_batch_is_split_and_only_the_culprits_are_blamed(
-    server, open_session, workspace, bad
+    server, open_session, workspace, monkeypatch, bad, at_once
 ):
+    monkeypatch.setattr(placement.Placement, "runs_to_spare", lambda self: at_once)
+
     def move(seen):
         return [*([write(f"bad-{seen.key}")] if seen.key in bad else []), *mend(seen)]
 
@@ -118,7 +125,73 @@ async def test_a_failing_batch_is_split_and_only_the_culprits_are_blamed(
     )
     await idle(session)
     assert set(session.state.swarm.claims.failed) == set(bad)
-    assert len(gates) <= 2 + 4 * len(bad)
+    assert len(gates) <= 2 + (3 + at_once) * len(bad)
+    for attempt in session.state.work.trunk.values():
+        assert attempt.key not in bad and attempt.evidence[-1].passed
+
+
+@pytest.mark.parametrize(("work_seconds", "sharing"), [(500, 2), (2000, 1)])
+async def test_a_member_is_waited_for_only_while_attempts_are_quicker_than_the_gate(
+    server, open_session, workspace, monkeypatch, work_seconds, sharing
+):
+    monkeypatch.setattr(landing, "LINGER_SHARE", 0)
+    keys = broken_project(workspace, "a", "b")
+    session, gates = await open_session(mode="unsafe"), []
+    session.subscribe(lambda e: gates.append(e) if getattr(e, "kind", "") == "gate" else None)
+    server.plays(
+        worker_1=[server.after("first", [write("a"), result()])],
+        worker_2=[server.after("second", [write("b"), result()])],
+    )
+    await session.start_swarm(SwarmOptions("go", 2, "worker", claim=keys, deal=True, gate="true"))
+    await server.until(lambda: server.open.total() == 2)
+    session._engine.work.checks.gate_seconds = 1000
+    session.state.work.work_times.append(work_seconds)
+    server.release("first")
+    await until(session, lambda: session.state.work.queue if sharing == 2 else len(gates) == 2)
+    server.release("second")
+    await idle(session)
+    assert len(gates[1].members) == sharing
+
+
+async def test_with_no_gate_a_submission_does_not_wait_for_the_checks_above_it(
+    server, open_session, workspace
+):
+    alone = 'test "$(grep -l fixed ? | wc -l)" -lt 2 || sleep 600'
+    session, _ = await all_waiting_together(server, open_session, workspace, mend, check=alone)
+    await until(session, lambda: session.state.swarm.claims.done)
+    assert len(session.state.work.queue) == 7
+
+
+@pytest.mark.parametrize(
+    ("cores_used", "has_own_network", "spare"),
+    [(1.02, True, 2), (1.8, True, 1), (None, True, 1), (1.02, False, 1)],
+)
+async def test_spare_runs_are_only_those_that_cannot_disturb_each_other(
+    open_session, workspace, monkeypatch, cores_used, has_own_network, spare
+):
+    async def measured(*arguments, run=LocalRunner.run):
+        return replace(await run(*arguments), cores=cores_used)
+
+    monkeypatch.setattr(LocalRunner, "run", measured)
+    monkeypatch.setattr(placement, "has_mounts", lambda: has_own_network)
+    broken_project(workspace)
+    session = await open_session(mode="unsafe", sandbox={"cores": 2})
+    await session.start_swarm(SwarmOptions("go", 1, "worker", rounds=1, gate="true"))
+    await idle(session)
+    assert session._engine.work.checks.placement.runs_to_spare() == spare
+
+
+async def test_a_first_copy_is_made_while_the_model_thinks(server, swarm, workspace, monkeypatch):
+    def fill(*arguments, fill=CopyFolder.fill):
+        server.release("the copy is begun")
+        return fill(*arguments)
+
+    monkeypatch.setattr(CopyFolder, "fill", fill)
+    keys = broken_project(workspace, "a")
+    server.plays(others=[server.after("the copy is begun", [write("a"), result()])])
+    async with asyncio.timeout(30):
+        await swarm("go", claim=keys, members=1, branch="out", **WRITERS)
+    assert on_branch(workspace, "a") == "fixed\n"
 
 
 async def test_a_check_that_passes_only_on_work_that_does_not_land_is_no_pass(
