@@ -14,7 +14,7 @@ from swarm_tui.tui.actions import Submit
 from swarm_tui.tui.app import SwarmApp
 from swarm_tui.tui.launch import tune_interpreter
 from tests.scripted import ScriptedServer
-from tests.support import cli
+from tests.support import cli, git, make_repository
 from tests.tui.user import User
 
 MOST_SECONDS = 240
@@ -66,6 +66,14 @@ class Bench:
             await user.app.is_ready.wait()
             await user.app.workers.wait_for_complete()
             yield user
+
+    def commit(self, files):
+        """Make the project a repository, with its objects in a pack as they are in a clone."""
+        git(self.folder, "init", "--quiet")
+        # Left to itself, git would pack them in the background, while something is being timed.
+        git(self.folder, "config", "gc.auto", "0")
+        make_repository(self.folder, files)
+        git(self.folder, "gc", "--quiet")
 
     async def command(self, *arguments):
         async with self.timing(has_loop=False):

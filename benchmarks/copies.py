@@ -18,6 +18,7 @@ from tests.work.workers import LINES, bash, write
 
 WRITERS = 8
 FILES = 20_000
+THINKING_SECONDS = 3
 MB = 1_000_000
 # Linux gives a child its parent's peak memory to begin with, so the parent has to be small.
 PRINT_PEAK_KB = """import resource, subprocess, sys
@@ -37,23 +38,24 @@ def writers(bench, members, **flags):
     )
 
 
-async def seconds_to_start(bench):
+async def seconds_to_start(bench, thinking=0):
     """Return how long the writers take to run a command each, and then as many worktrees."""
     source_tree(bench, FILES)
-    # A clone has its objects in a pack. Left to itself, git would pack them while we measure.
-    git(bench.folder, "init", "--quiet")
-    git(bench.folder, "config", "gc.auto", "0")
-    make_repository(bench.folder, {})
-    git(bench.folder, "gc", "--quiet")
+    bench.commit({})
     scripted = bench.scripted
-    scripted.plays(others=[bash("true"), scripted.together(WRITERS, "Done.")])
+
+    async def first_reply(seen):
+        await asyncio.sleep(thinking)
+        return bash("true")
+
+    scripted.plays(others=[first_reply, scripted.together(WRITERS, "Done.")])
     os.sync()
     async with bench.timing():
         swarm = asyncio.create_task(writers(bench, WRITERS, concurrency=WRITERS))
         await asyncio.to_thread(
             scripted.wait_until, lambda: len(scripted.requests) == 2 * WRITERS, 200
         )
-    ours = bench.watch.seconds
+    ours = bench.watch.seconds - thinking
     assert (await swarm).ok
     await until_copies_are_deleted()
     os.sync()
@@ -74,6 +76,12 @@ def start_row(runs):
     ratio = median(ours) / median(theirs)
     measured = f"{spread(ours)} s, against {spread(theirs)} s: {ratio:.2f}×"
     return measured, f"≤ 0.5× {WRITERS} × `git worktree add`", ratio <= 0.5
+
+
+def thinking_row(runs):
+    """This has no target, since a script could also make its worktrees while a model thinks."""
+    ours, _ = on_a_bench(None, seconds_to_start, THINKING_SECONDS)
+    return f"{figure(ours)} s", "", True
 
 
 async def disk_for(bench, members):
@@ -145,6 +153,10 @@ def main(runs):
     print_header("what", "measured", "target", "")
     for what, measure in (
         (f"{WRITERS} writers on {FILES:,} files, until each has run a command", start_row),
+        (
+            f"the same, beyond a first reply that takes {THINKING_SECONDS} s",
+            thinking_row,
+        ),
         (f"disk for 64 writers at the default concurrency, on {FILES // 10:,} files", disk_row),
         ("attempts for 60 failing tests with 6 causes", attempts_row),
         ("peak RSS to apply a 400 MB file, in the largest process, git included", memory_row),
@@ -152,4 +164,5 @@ def main(runs):
         if is_wanted(what):
             with keeping_on(what):
                 measured, target, is_met = measure(runs)
-                print_cells([what, measured, target, "met" if is_met else "**missed**"])
+                verdict = "met" if is_met else "**missed**"
+                print_cells([what, measured, target, verdict if target else ""])

@@ -20,11 +20,12 @@ from tempfile import TemporaryDirectory
 
 import swarm_tui
 from benchmarks.bench import Cases, enter, is_wanted, keeping_on, rest
+from benchmarks.scale import source_tree
 from swarm_tui.tui.actions import Scroll, Walk
 from tests.agents.programs import agent
 from tests.cluster.dask_processes import Cluster
 from tests.scripted import call
-from tests.support import at, git, make_repository, write_files
+from tests.support import at, git, write_files
 from tests.work.workers import bash, result
 
 MODULES = 300
@@ -61,7 +62,7 @@ def library_project(bench, more=None):
     found = [*library.glob("[a-z]*.py"), *library.glob("[a-df-hj-su-z]*/[a-z]*.py")]
     files = {f"lib/{path.relative_to(library)}": path.read_bytes() for path in sorted(found)}
     files = dict(list(files.items())[:MODULES])
-    make_repository(bench.folder, files | (more or {}))
+    bench.commit(files | (more or {}))
     return list(files)
 
 
@@ -181,6 +182,12 @@ for what, usual, make_job in (
 ):
     for name, front in FRONTS.items():
         CASES.add(f"{name}: {what}", usual)(partial(carry_out, front, make_job))
+
+
+@CASES.add("API: `--check` on 5 keys, files in the project", 1000)
+async def large_project(bench, files):
+    source_tree(bench, files - MODULES)
+    await carry_out(through_the_api, checks, bench, 5)
 
 
 async def landed(bench, commits):
