@@ -64,7 +64,7 @@ class Candidate:
 
 
 def stack(repository: Repository, attempt: Attempt, parent: str) -> Candidate:
-    """Blocks."""
+    """Merge the attempt's changes onto a commit. This blocks."""
     if not (attempt.paths and attempt.base and attempt.commit):
         return Candidate(attempt, parent, parent)
     if attempt.conflicts and (marked := repository.still_marked(attempt.commit, attempt.conflicts)):
@@ -94,6 +94,7 @@ def lines_changed(repository: Repository, candidate: Candidate) -> int:
 
 
 async def check(checks: Checks, candidate: Candidate) -> bool:
+    """Run the candidate's tests and its check, keep their evidence on it, and say if it passed."""
     attempt, parent, commit = candidate.attempt, candidate.parent, candidate.commit
     about, terms = attempt.item.about, attempt.item.about.terms
     if terms.tests:

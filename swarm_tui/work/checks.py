@@ -16,7 +16,6 @@ from swarm_tui.work.state import WorkState
 from swarm_tui.work.suite import Suite
 from swarm_tui.work.trunk import Trunk
 from swarm_tui.work.vouching import require_vouched
-from swarm_tui.workspace.git import off_loop
 from swarm_tui.workspace.shells import Command, Ran, Shells
 
 Kind = Literal["check", "gate"]
@@ -30,7 +29,7 @@ class Checks:
     def __init__(self, runtime: Runtime, state: WorkState, trunk: Trunk, shells: Shells) -> None:
         self.gate_seconds = 0.0
         """How long the last gate took."""
-        self.placement = Placement(runtime, state, trunk, shells)
+        self.placement = Placement(runtime, trunk, shells)
         self.suite = Suite(runtime.log, state, trunk, self._run_tests, self.placement.runs_to_spare)
         self._runtime = runtime
         self._state = state
@@ -41,9 +40,7 @@ class Checks:
         self, kind: Kind, command: str, key: str | None, commit: str, members: tuple[str, ...] = ()
     ) -> Evidence:
         """A command that has passed on the very same files is not run on them again."""
-        repository = await self._trunk.repository()
-        tree = await off_loop(lambda: repository.tree_of(commit))
-        sameness = (kind, commands.shown(command, key), tree, self._state.snapshot)
+        sameness = (kind, commands.shown(command, key), await self._trunk.files_of(commit))
         if earlier := self._passes.get(sameness):
             return replace(earlier, commit=commit)
         seconds = self._runtime.settings.limits.check_seconds

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from textwrap import fill
 
 from swarm_tui.records import Evidence
-from swarm_tui.text import clip_middle, counted, one_line, printable, some_of
+from swarm_tui.text import clip_middle, one_line, printable, some_of
 from swarm_tui.work.items import Attempt, Item
 
 SUBJECT_CHARS = 72
@@ -71,7 +71,7 @@ def earlier_tries(item: Item) -> str:
 
 
 def tries_left(item: Item) -> str:
-    return f"{counted(item.tries_left, 'try')} left".replace("trys", "tries")
+    return "1 try left" if item.tries_left == 1 else f"{item.tries_left:,} tries left"
 
 
 def commit_message(attempt: Attempt) -> str:

@@ -59,8 +59,7 @@ class LandingQueue:
             await asyncio.sleep(0)
             async with asyncio.timeout(self._seconds_worth_waiting()):
                 await self._scheduler.until(lambda: not self._still_at_work())
-        if state.snapshot is None:
-            await self._trunk.catch_up()
+        await self._trunk.snapshot()
         repository = await self._trunk.repository()
         async with self._trunk.lock:
             most = max(MAX_BATCH, self._checks.placement.width)

@@ -10,7 +10,6 @@ from swarm_tui.cluster.address import OFF, usable_address
 from swarm_tui.errors import SwarmError, UsageError
 from swarm_tui.work.live_output import LiveOutput
 from swarm_tui.work.scheduler import Job, Policy, Scheduler, side_by_side
-from swarm_tui.work.state import WorkState
 from swarm_tui.work.trunk import Trunk
 from swarm_tui.workspace.runner import MOST_AT_ONCE, LocalRunner
 from swarm_tui.workspace.sandbox import has_mounts
@@ -36,11 +35,10 @@ def check_choice(address: str | None, setup: str | None, usual_address: str | No
 
 
 class Placement:
-    def __init__(self, runtime: Runtime, state: WorkState, trunk: Trunk, shells: Shells) -> None:
+    def __init__(self, runtime: Runtime, trunk: Trunk, shells: Shells) -> None:
         self.api_keys: Collection[str] = ()
         """No untracked file that holds one of these goes to a cluster."""
         self._runtime = runtime
-        self._state = state
         self._trunk = trunk
         self._shells = shells
         self.address = runtime.settings.cluster
@@ -108,10 +106,7 @@ class Placement:
                 return
             self._is_prepared = False
             cluster = await self._new_cluster()
-            if self._state.snapshot is None:
-                await self._trunk.catch_up()
-            assert self._state.snapshot
-            workers = await cluster.connect(self._state.snapshot)
+            workers = await cluster.connect(await self._trunk.snapshot())
             async with side_by_side(self._set_up(cluster, own) for own in workers) as runs:
                 await asyncio.gather(*runs)
             self._is_prepared = True
@@ -140,7 +135,7 @@ class Placement:
         return self._cluster
 
     async def _set_up(self, cluster: "ClusterRunner", worker: "Worker") -> None:
-        assert self._state.snapshot
+        snapshot = await self._trunk.snapshot()
         live = LiveOutput(self._runtime.log, "setup", self._setup or "", ())
 
         def show_only_a_setup(place: str | None, setup: str | None) -> None:
@@ -148,7 +143,7 @@ class Placement:
                 live.move_to(place, setup)
 
         try:
-            await cluster.set_up(worker, self._state.snapshot, live.add, show_only_a_setup)
+            await cluster.set_up(worker, snapshot, live.add, show_only_a_setup)
         finally:
             live.end(None)
 
@@ -158,8 +153,7 @@ class Placement:
         return self._local
 
     async def run(self, commit: str, command: Command, live: LiveOutput) -> Ran:
-        snapshot = self._state.snapshot
-        assert snapshot
+        snapshot = await self._trunk.snapshot()
         if not self.is_remote:
             runner = await self._local_runner()
             ran = await runner.run(snapshot, commit, command, live.add)

@@ -125,16 +125,11 @@ class Suite:
         self, command: str, commit: str, members: tuple[str, ...], runs: int = 1
     ) -> Reading:
         """The first run's outcomes. Later runs on the same files only show what is flaky."""
-        repository = await self._trunk.repository()
-        sameness = (
-            command,
-            await off_loop(lambda: repository.tree_of(commit)),
-            self._state.snapshot,
-        )
+        sameness = (command, await self._trunk.files_of(commit))
         async with self._locks[sameness]:
-            reading = self._readings.get(sameness) or await self._read_once(
-                command, commit, members
-            )
+            reading = self._readings.get(sameness)
+            if reading is None:
+                reading = await self._read_once(command, commit, members)
             while reading.runs < runs and not reading.problem:
                 at_once = min(self._width(), runs - reading.runs)
                 more = (self._read_once(command, commit, members) for _ in range(at_once))

@@ -1,7 +1,7 @@
 """The trunk: the user's history, their uncommitted work, and a commit for each thing that landed."""
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass, field
 from pathlib import Path
 from time import monotonic
@@ -71,6 +71,19 @@ class Trunk:
             self._log.emit(ev.Noticed(text, "warning"))
         self._log.emit(ev.Discarded(tuple(a.id for a in self._state.attempts.values() if a.base)))
         self._log.emit(ev.TrunkMade(snapshot))
+
+    async def snapshot(self) -> Snapshot:
+        """Return the snapshot under the trunk, after taking the first one if there is none yet."""
+        if self._state.snapshot is None:
+            await self.catch_up()
+        assert self._state.snapshot
+        return self._state.snapshot
+
+    async def files_of(self, commit: str) -> Hashable:
+        """Return a value that is equal for two commits if a check would find the same files."""
+        repository = await self.repository()
+        tree = await off_loop(lambda: repository.tree_of(commit))
+        return tree, self._state.snapshot
 
     async def catch_up(self) -> None:
         """Put the user's files as they are now under the trunk, unless a swarm is landing on it."""

@@ -82,7 +82,7 @@ class Workplaces:
 
     async def root_for(self, member: str) -> Root | None:
         """A writer must have an open attempt. For a reader, None is the user's own files."""
-        attempts = [a for a in self._state.open_of(member) if not a.is_submitted]
+        attempts = self._unsubmitted(member)
         try:
             if not can_write(self._runtime.agents[member].definition):
                 return await self._view(member, attempts)
@@ -110,11 +110,9 @@ class Workplaces:
 
             def record() -> tuple[str, tuple[str, ...]]:
                 tree = CopyFolder.named(repository, name).save()
-                return (
-                    (last, attempt.paths)
-                    if tree is None
-                    else _commit(repository, attempt, base, tree)
-                )
+                if tree is None:
+                    return last, attempt.paths
+                return _commit(repository, attempt, base, tree)
 
             commit, paths = await off_loop(record)
             self._log.emit(ev.AttemptSaved(attempt.id, base, commit, paths, keeps_copy))
@@ -128,7 +126,7 @@ class Workplaces:
         other keys stays there, and all else goes with this attempt.
         """
         member = attempt.member
-        attempts = [a for a in self._state.open_of(member) if not a.is_submitted]
+        attempts = self._unsubmitted(member)
         sources = self._sources(attempts)
         if not (sources and can_write(self._runtime.agents[member].definition)):
             return
@@ -165,7 +163,11 @@ class Workplaces:
     def has_unsaved(self) -> bool:
         return bool(self._state.in_copies or self._unsavable)
 
+    def _unsubmitted(self, member: str) -> list[Attempt]:
+        return [attempt for attempt in self._state.open_of(member) if not attempt.is_submitted]
+
     def _sources(self, attempts: list[Attempt]) -> list[Attempt]:
+        """Return the attempts that hold the changes which these have so far, or take over."""
         found = (self._state.inherited_by(attempt) for attempt in attempts)
         return list({source.id: source for source in found if source}.values())
 
@@ -196,14 +198,14 @@ class Workplaces:
                 await self._fill(member, self._state.tip, self._state.tip)
 
     async def _place(self, attempt: Attempt, sources: list[Attempt]) -> None:
+        """Give the attempt a copy of the trunk's tip, with the changes of `sources` merged in."""
         member, state = attempt.member, self._state
         # If it came after the filling below, it would take the member's changes away again.
         if head_starts := self._head_starts.get(member):
             await asyncio.wait(head_starts)
         for source in sources:
             await self._save_when_left(source, member)
-        if state.snapshot is None:
-            await self._trunk.catch_up()
+        await self._trunk.snapshot()
         repository, tip = await self._trunk.repository(), state.tip
         changed = [source for source in sources if source.paths]
 

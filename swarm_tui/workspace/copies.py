@@ -6,8 +6,6 @@ member's reach.
 """
 
 import shutil
-import subprocess
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import mkdtemp
@@ -28,7 +26,6 @@ from swarm_tui.workspace.snapshot import storable
 
 COPIES = "copies"
 KEPT = "kept"
-SECONDS_TO_DELETE = 1
 _WRITTEN = "written"
 
 
@@ -53,16 +50,6 @@ def starting_points(copy: Copy) -> tuple[str, str]:
     contents = _contents_of(copy.tree.parent)
     assert contents
     return contents.base, contents.snapshot.commit
-
-
-def delete(folder: Path) -> None:
-    """In another process, which neither slows the screen nor keeps the user waiting to leave."""
-    script = 'rm -rf -- "$1" || { chmod -R u+rwx -- "$1"; rm -rf -- "$1"; }'
-    remover = subprocess.Popen(
-        ["/bin/sh", "-c", script, "sh", folder], stderr=subprocess.DEVNULL, start_new_session=True
-    )
-    with suppress(subprocess.TimeoutExpired):
-        remover.wait(SECONDS_TO_DELETE)
 
 
 @dataclass(frozen=True)

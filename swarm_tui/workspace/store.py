@@ -1,13 +1,16 @@
 """The folder outside the workspace that holds a session's repository and its copies."""
 
 import secrets
+import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 from platformdirs import user_state_path
 
-from swarm_tui.workspace.copies import COPIES, KEPT, delete
+from swarm_tui.workspace.copies import COPIES, KEPT
 
 SETTLED_STORES_KEPT = 20
+SECONDS_TO_DELETE = 1
 _SETTLED = "settled"
 
 
@@ -30,7 +33,17 @@ def is_settled(store: Path) -> bool:
 def throw_away(folder: Path) -> None:
     """It is renamed first, so that nobody finds it half deleted."""
     if folder.exists():
-        delete(folder.rename(folder.with_name(f".deleted-{secrets.token_hex(4)}")))
+        _delete_in_background(folder.rename(folder.with_name(f".deleted-{secrets.token_hex(4)}")))
+
+
+def _delete_in_background(folder: Path) -> None:
+    """Another process neither slows the screen nor keeps the user waiting to leave."""
+    script = 'rm -rf -- "$1" || { chmod -R u+rwx -- "$1"; rm -rf -- "$1"; }'
+    remover = subprocess.Popen(
+        ["/bin/sh", "-c", script, "sh", folder], stderr=subprocess.DEVNULL, start_new_session=True
+    )
+    with suppress(subprocess.TimeoutExpired):
+        remover.wait(SECONDS_TO_DELETE)
 
 
 def tidy(store: Path, *, has_history: bool, has_unapplied: bool, has_unsaved: bool) -> None:
