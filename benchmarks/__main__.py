@@ -10,7 +10,18 @@ from importlib import import_module
 
 from benchmarks.contenders import install_peers
 
-GROUPS = ("engine", "terminal", "tokens", "memory", "landing", "scale", "cluster", "experiments")
+GROUPS = (
+    "engine",
+    "terminal",
+    "tokens",
+    "memory",
+    "landing",
+    "copies",
+    "scale",
+    "features",
+    "cluster",
+    "experiments",
+)
 ISOLATED = "BENCHMARK_ISOLATED"
 SET_INTERFACE_FLAGS, UP = 0x8914, 1
 
