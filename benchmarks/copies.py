@@ -39,7 +39,7 @@ def writers(bench, members, **flags):
 
 
 async def seconds_to_start(bench, thinking=0):
-    """Return how long the writers take to run a command each, and then as many worktrees."""
+    """Return how long the writers take to run a command each, apart from the model's thinking."""
     source_tree(bench, FILES)
     bench.commit({})
     scripted = bench.scripted
@@ -55,8 +55,12 @@ async def seconds_to_start(bench, thinking=0):
         await asyncio.to_thread(
             scripted.wait_until, lambda: len(scripted.requests) == 2 * WRITERS, 200
         )
-    ours = bench.watch.seconds - thinking
     assert (await swarm).ok
+    return bench.watch.seconds - thinking
+
+
+async def seconds_beside_worktrees(bench):
+    ours = await seconds_to_start(bench)
     await until_copies_are_deleted()
     os.sync()
     async with bench.timing(has_loop=False):
@@ -72,7 +76,8 @@ async def until_copies_are_deleted():
 
 
 def start_row(runs):
-    ours, theirs = zip(*(on_a_bench(None, seconds_to_start) for _ in range(runs)), strict=True)
+    samples = [on_a_bench(None, seconds_beside_worktrees) for _ in range(runs)]
+    ours, theirs = zip(*samples, strict=True)
     ratio = median(ours) / median(theirs)
     measured = f"{spread(ours)} s, against {spread(theirs)} s: {ratio:.2f}×"
     return measured, f"≤ 0.5× {WRITERS} × `git worktree add`", ratio <= 0.5
@@ -80,7 +85,7 @@ def start_row(runs):
 
 def thinking_row(runs):
     """This has no target, since a script could also make its worktrees while a model thinks."""
-    ours, _ = on_a_bench(None, seconds_to_start, THINKING_SECONDS)
+    ours = on_a_bench(None, seconds_to_start, THINKING_SECONDS)
     return f"{figure(ours)} s", "", True
 
 

@@ -173,12 +173,12 @@ async def carry_out(front, make_job, bench, size):
 
 FRONTS = {"API": through_the_api, "CLI": through_the_command_line, "app": through_the_app}
 for what, usual, make_job in (
-    ("`--check`, keys", 10, checks),
-    ("`--gate` with one key in ten bad, keys", 10, landing),
+    ("`--check`, keys", 7, checks),
+    ("`--gate` with one key in ten bad, keys", 7, landing),
     (f"`fix`, bugs of {TESTS_A_BUG} tests each", 2, fixing),
-    (f"`--best-of {MEMBERS}`, keys", 3, best_of),
-    ("agent programs with `--check`, keys", 4, programs),
-    ("`--check` on a cluster of 2, keys", 8, cluster),
+    (f"`--best-of {MEMBERS}`, keys", 2, best_of),
+    ("agent programs with `--check`, keys", 3, programs),
+    ("`--check` on a cluster of 2, keys", 5, cluster),
 ):
     for name, front in FRONTS.items():
         CASES.add(f"{name}: {what}", usual)(partial(carry_out, front, make_job))
@@ -204,7 +204,7 @@ def assert_applied(bench, job):
     assert all(MARK in (bench.folder / path).read_text() for path in job.changed)
 
 
-@CASES.add("API: `apply=True`, commits", 10)
+@CASES.add("API: `apply=True`, commits", 7)
 async def apply_in_python(bench, commits):
     job = await landed(bench, commits)
     async with bench.timing():
@@ -212,20 +212,20 @@ async def apply_in_python(bench, commits):
     assert_applied(bench, job)
 
 
-@CASES.add("CLI: `diff`, commits", 10)
+@CASES.add("CLI: `diff`, commits", 7)
 async def diff_on_the_command_line(bench, commits):
     await landed(bench, commits)
     assert (await bench.command("diff")).count(MARK) == commits
 
 
-@CASES.add("CLI: `apply`, commits", 10)
+@CASES.add("CLI: `apply`, commits", 7)
 async def apply_on_the_command_line(bench, commits):
     job = await landed(bench, commits)
     await bench.command("apply")
     assert_applied(bench, job)
 
 
-@CASES.add("app: `/diff`, page through every file and `/apply`, commits", 10)
+@CASES.add("app: `/diff`, page through every file and `/apply`, commits", 7)
 async def review(bench, commits):
     job = await landed(bench, commits)
     async with bench.app(resume="") as user:
