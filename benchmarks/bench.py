@@ -73,7 +73,7 @@ class Bench:
         # Left to itself, git would pack them in the background, while something is being timed.
         git(self.folder, "config", "gc.auto", "0")
         make_repository(self.folder, files)
-        git(self.folder, "gc", "--quiet")
+        git(self.folder, "repack", "-adq", "--window=0")
 
     async def command(self, *arguments):
         async with self.timing(has_loop=False):
