@@ -138,12 +138,15 @@ class Cases(list):
         tune_interpreter()
         stall = "longest stall at 10× (ms)"
         print_header("what", "usual size", "seconds", "at 10×", "growth", stall, "")
-        for what, usual, function in self:
-            if is_wanted(what):
-                with keeping_on(what):
-                    small = on_a_bench(load, function, usual)
-                    large = on_a_bench(load, function, usual * 10)
-                    print_cells([what, f"{usual:,}", *_compared(what, small, large)])
+        wanted = [case for case in self if is_wanted(case[0])]
+        for number, (what, usual, function) in enumerate(wanted):
+            with keeping_on(what):
+                # The first run pays for imports, which would make its growth look small.
+                if number == 0:
+                    on_a_bench(load, function, usual)
+                small = on_a_bench(load, function, usual)
+                large = on_a_bench(load, function, usual * 10)
+                print_cells([what, f"{usual:,}", *_compared(what, small, large)])
 
 
 def _compared(what, small, large):
