@@ -38,10 +38,14 @@ def writers(bench, members, **flags):
     )
 
 
-async def seconds_to_start(bench, thinking=0):
-    """Return how long the writers take to run a command each, apart from the model's thinking."""
+def large_project(bench):
     source_tree(bench, FILES)
     bench.commit({})
+    os.sync()
+
+
+async def seconds_to_start(bench, thinking=0):
+    """Return how long the writers take to run a command each, apart from the model's thinking."""
     scripted = bench.scripted
 
     async def first_reply(seen):
@@ -49,7 +53,6 @@ async def seconds_to_start(bench, thinking=0):
         return bash("true")
 
     scripted.plays(others=[first_reply, scripted.together(WRITERS, "Done.")])
-    os.sync()
     async with bench.timing():
         swarm = asyncio.create_task(writers(bench, WRITERS, concurrency=WRITERS))
         await asyncio.to_thread(
@@ -60,19 +63,19 @@ async def seconds_to_start(bench, thinking=0):
 
 
 async def seconds_beside_worktrees(bench):
-    ours = await seconds_to_start(bench)
-    await until_copies_are_deleted()
-    os.sync()
+    """The worktrees come first, since deleting our copies in the background would slow them."""
+    large_project(bench)
     async with bench.timing(has_loop=False):
         for number in range(WRITERS):
             git(bench.folder, "worktree", "add", "--detach", f"../trees/{number}")
-    return ours, bench.watch.seconds
+    theirs = bench.watch.seconds
+    os.sync()
+    return await seconds_to_start(bench), theirs
 
 
-async def until_copies_are_deleted():
-    """They are deleted in the background, which would slow whatever is timed next."""
-    while any(all_stores().glob(".deleted-*")):
-        await asyncio.sleep(0.1)
+async def seconds_beyond_thinking(bench):
+    large_project(bench)
+    return await seconds_to_start(bench, THINKING_SECONDS)
 
 
 def start_row(runs):
@@ -85,7 +88,7 @@ def start_row(runs):
 
 def thinking_row(runs):
     """This has no target, since a script could also make its worktrees while a model thinks."""
-    ours = on_a_bench(None, seconds_to_start, THINKING_SECONDS)
+    ours = on_a_bench(None, seconds_beyond_thinking)
     return f"{figure(ours)} s", "", True
 
 
