@@ -17,6 +17,7 @@ class Reporter:
         self._notices_only = notices_only
         self._bar: Progress | None = None
         self._preparing = ""
+        self._last_check = ""
         self._early: list[Text] | None = []
         """Held back until a model has answered, so that a run that cannot start is one line."""
 
@@ -29,6 +30,13 @@ class Reporter:
             self._report(event)
 
     def _report(self, event: ev.Event) -> None:
+        # A suite is run several times in a row to find flaky tests, and one line will do for those.
+        if isinstance(event, ev.CheckStarted):
+            if event.title == self._last_check:
+                return
+            self._last_check = event.title
+        elif isinstance(event, ev.Posted | ev.AttemptEnded | ev.TestsRead):
+            self._last_check = ""
         lines = (
             [Text(" " * 2 * line[0].startswith(" ") + one_line(line[0]), line[1])]
             if (line := _describe(event))

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from swarm_tui.agents.roster import Roster
+from swarm_tui.agents.roster import ALL_TOOLS, Roster
 from swarm_tui.conventions.found import Conventions
-from swarm_tui.errors import UsageError
+from swarm_tui.errors import UsageError, did_you_mean
 from swarm_tui.records import ORCHESTRATOR
 from swarm_tui.session.journal import Damaged, Journal
 from swarm_tui.session.migration import migrate
@@ -16,6 +16,7 @@ from swarm_tui.session.salvage import salvage
 from swarm_tui.session.state import CANNOT_FOLD, SessionState
 from swarm_tui.settings import Settings, user_state
 from swarm_tui.settings.load import Loaded, field_names, load_settings
+from swarm_tui.settings.programs import all_programs
 from swarm_tui.workspace.applying import finish_interrupted
 
 LAST = ""
@@ -51,6 +52,7 @@ def open_session(workspace: Path, flags: Mapping[str, Any], resume: str | None) 
         recalled = (user_state.recall("flags", journal.folder) or {}).items()
         given = {k: v for k, v in recalled if not os.getenv(f"SWARM_TUI_{k.upper()}")} | given
     loaded = load_settings(workspace, given)
+    _check_allowed(loaded.settings)
     roster = Roster(workspace, loaded.settings)
     conventions = Conventions(workspace)
     warnings = [*roster.problems, *conventions.warnings, *loaded.mcp_files.problems]
@@ -71,6 +73,14 @@ def open_session(workspace: Path, flags: Mapping[str, Any], resume: str | None) 
             journal.close()
             raise
     return Loadout(workspace, given, loaded, roster, conventions, journal, state, warnings, repairs)
+
+
+def _check_allowed(settings: Settings) -> None:
+    known = (*ALL_TOOLS, "swarm_apply", "swarm_run", *all_programs(settings))
+    for name in settings.allow:
+        if name.lower() not in known and not name.startswith("mcp__"):
+            hint = did_you_mean(name, known) or f" It takes {', '.join(known)} and mcp__SERVER."
+            raise UsageError(f"--allow names no tool {name!r}.{hint}")
 
 
 def replay(journal: Journal) -> SessionState:

@@ -4,14 +4,13 @@ A command emits what has happened, and then has the scheduler start or stop what
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 from swarm_tui import events as ev
-from swarm_tui.agents.roster import ALL_TOOLS
 from swarm_tui.agents.state import BUSY
 from swarm_tui.conventions.expansion import STANDS_FOR
 from swarm_tui.errors import UsageError, did_you_mean
@@ -27,7 +26,7 @@ from swarm_tui.session.saved_commands import command_in, start_command
 from swarm_tui.session.swarms import check_prompt, swarm_of_run
 from swarm_tui.session.user_command import run_user_command
 from swarm_tui.settings import Mode
-from swarm_tui.settings.programs import all_programs, is_program
+from swarm_tui.settings.programs import is_program
 from swarm_tui.swarm.options import StopRule, SwarmOptions
 from swarm_tui.swarm.planning import Draft
 from swarm_tui.teams.clock import Clock
@@ -63,7 +62,6 @@ class Session:
             raise
 
     def __init__(self, loadout: Loadout, can_ask: bool, clock: Clock) -> None:
-        _check_allowed(loadout.loaded.settings.allow, all_programs(loadout.loaded.settings))
         self.id = loadout.journal.session
         self.workspace = loadout.workspace
         self.state = loadout.state
@@ -405,11 +403,3 @@ class Session:
 
     async def close(self) -> None:
         await self._engine.close()
-
-
-def _check_allowed(tools: Sequence[str], programs: Iterable[str]) -> None:
-    known = (*ALL_TOOLS, "swarm_apply", "swarm_run", *programs)
-    for name in tools:
-        if name.lower() not in known and not name.startswith("mcp__"):
-            hint = did_you_mean(name, known) or f" It takes {', '.join(known)} and mcp__SERVER."
-            raise UsageError(f"--allow names no tool {name!r}.{hint}")

@@ -113,8 +113,7 @@ class KeyWork:
     async def give_up(self, member: str, reason: str) -> None:
         """For a member that has stopped working on its keys without a word."""
         for attempt in self.attempts_of(member).values():
-            await self._work.places.hand_in(attempt)
-            self._work.end(attempt, "gave-up", reason)
+            await self._work.hand_in_and_end(attempt, "gave-up", reason)
 
     async def release(self, member: str, given: str) -> str:
         key, attempts = self._claims.listed(given), self.attempts_of(member)

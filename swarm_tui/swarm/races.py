@@ -20,7 +20,7 @@ async def enter(work: Work, attempt: Attempt, summary: str) -> None:
     if not work.needs_landing(attempt):
         log.emit(ev.AttemptEntered(attempt.id, summary))
         return
-    candidate = await work.judge(attempt, work.state.tip, with_gate=True)
+    candidate = await work.rehearse(attempt, work.state.tip)
     event: ev.WorkEvent = candidate.ending()
     if candidate.has_passed:
         repository = await work.trunk.repository()

@@ -126,8 +126,7 @@ class Turns:
             return outcome
         reason = gave_up_with(reports[-1])
         for attempt in self._work.state.open_of(member):
-            await self._work.places.hand_in(attempt)
-            self._work.end(attempt, "gave-up", reason)
+            await self._work.hand_in_and_end(attempt, "gave-up", reason)
         return Outcome("failed", reason)
 
     def _item_of(self, member: str) -> WorkItem:

@@ -49,6 +49,11 @@ class Work:
         """Any changes that it has are set aside."""
         self._log.emit(ev.AttemptEnded(attempt.id, attempt.member, attempt.key, verdict, reason))
 
+    async def hand_in_and_end(self, attempt: Attempt, verdict: Verdict, reason: str) -> None:
+        """End an attempt that its member is working on, with what it has changed up to now."""
+        await self.places.hand_in(attempt)
+        self.end(attempt, verdict, reason)
+
     def needs_landing(self, attempt: Attempt) -> bool:
         terms = attempt.item.about.terms
         return bool(attempt.paths or terms.check or terms.tests)
@@ -62,17 +67,17 @@ class Work:
     async def verdict_on(self, attempt: Attempt) -> None:
         await self.scheduler.until(lambda: attempt.verdict)
 
-    async def judge(
-        self, attempt: Attempt, below: str, *, with_gate: bool, changes_of: Attempt | None = None
+    async def rehearse(
+        self, attempt: Attempt, below: str, changes_of: Attempt | None = None
     ) -> Candidate:
-        """Merge it onto a commit and run its check there, outside the queue. Nothing lands."""
+        """Merge it onto a commit and run its check and gate there, outside the queue. Nothing lands."""
         repository = await self.trunk.repository()
         candidate = await off_loop(partial(stack, repository, changes_of or attempt, below))
         candidate.attempt = attempt
         if candidate.problem:
             return candidate
         gate = attempt.item.about.terms.gate
-        if await check(self.checks, candidate) and gate and with_gate:
+        if await check(self.checks, candidate) and gate:
             candidate.evidence += (
                 await self.checks.run("gate", gate, None, candidate.commit, (attempt.member,)),
             )
@@ -83,7 +88,7 @@ class Work:
         await self.places.root_for(attempt.member)
         placed = next((own for own in self.state.open_of(attempt.member) if own.copy), attempt)
         await self.places.save(placed, keeps_copy=True)
-        candidate = await self.judge(attempt, self.state.tip, with_gate=True, changes_of=placed)
+        candidate = await self.rehearse(attempt, self.state.tip, changes_of=placed)
         if candidate.conflicts:
             raise Refusal(
                 f"{candidate.problem} If you see no markers, submit, and you will get them."

@@ -50,7 +50,7 @@ async def pick(work: Work, attempt: Attempt) -> None:
             losers = [other for other in attempt.item.attempts if other.id in state.trunk]
             without = await work.trunk.without([loser.id for loser in losers])
             below = without.commits[-1].commit if without.commits else without.snapshot.commit
-            candidate = await work.judge(attempt, below, with_gate=True)
+            candidate = await work.rehearse(attempt, below)
             if not candidate.has_passed:
                 raise SwarmError(candidate.reason)
             log.emit(without)
