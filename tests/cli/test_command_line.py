@@ -59,7 +59,7 @@ def test_json_is_one_event_a_line_and_ends_with_the_result(server, workspace):
     assert result["posts"][0].items() >= post.items()
     assert (
         result["usage"].items()
-        >= {"input_tokens": 300, "output_tokens": 30, "cached_tokens": 0, "cost_usd": None}.items()
+        >= {"input_tokens": 200, "output_tokens": 20, "cached_tokens": 0, "cost_usd": None}.items()
     )
 
 
