@@ -8,7 +8,7 @@ import asyncio
 import secrets
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, nullcontext, suppress
 from functools import partial
 
 from swarm_tui import events as ev
@@ -23,7 +23,7 @@ from swarm_tui.work.scheduler import Job, Scheduler, side_by_side
 from swarm_tui.work.state import WorkState
 from swarm_tui.work.trunk import Trunk, changed_paths
 from swarm_tui.workspace.copies import COPIES, CopyFolder
-from swarm_tui.workspace.git import off_loop
+from swarm_tui.workspace.git import THREADS, off_loop
 from swarm_tui.workspace.repository import Repository
 from swarm_tui.workspace.root import Root
 from swarm_tui.workspace.shells import Shells
@@ -49,6 +49,8 @@ class Workplaces:
         self._views: dict[str, tuple[str, Root]] = {}
         """The commit that each reader is looking at."""
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._new_copies = asyncio.Semaphore(THREADS - 1)
+        """One thread stays free, or a member whose copy is ready would wait for the others'."""
         self._unswept: set[str] = set()
         self._unsavable: set[str] = set()
         self._have_scratch: set[str] = set()
@@ -261,7 +263,8 @@ class Workplaces:
             self._unswept.add(name)
             is_new = not copy.folder.exists()
             try:
-                self._warn(await off_loop(lambda: copy.fill(member, snapshot, base, commit)))
+                async with self._new_copies if is_new else nullcontext():
+                    self._warn(await off_loop(lambda: copy.fill(member, snapshot, base, commit)))
             except SwarmError:
                 # If it has filled the disk, the journal and the other members need that space.
                 if is_new:

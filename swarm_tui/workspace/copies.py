@@ -5,6 +5,7 @@ its own for the member to use. Its changes are read with an index that lies besi
 member's reach.
 """
 
+import os
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +16,7 @@ import msgspec
 from swarm_tui.files import make_private_folder, replace_file
 from swarm_tui.records import Snapshot
 from swarm_tui.text import some_of
-from swarm_tui.workspace.git import join_paths, split_paths
+from swarm_tui.workspace.git import THREADS, join_paths, split_paths
 from swarm_tui.workspace.ignoring import is_disposable
 from swarm_tui.workspace.leftovers import has_own_commits
 from swarm_tui.workspace.lending import written_to_layers
@@ -27,6 +28,8 @@ from swarm_tui.workspace.snapshot import storable
 COPIES = "copies"
 KEPT = "kept"
 _WRITTEN = "written"
+_CHECKOUT_WORKERS = max(1, (os.cpu_count() or 1) // THREADS)
+"""Several copies are filled at once, and more workers than cores make them all slower."""
 
 
 class _Contents(msgspec.Struct):
@@ -92,7 +95,7 @@ class CopyFolder:
         self._remove_own_repository()
         ledger = self._index("index")
         ledger.unlock()
-        ledger.git("-c", "checkout.workers=0", "read-tree", "--reset", "-u", commit)
+        ledger.git("-c", f"checkout.workers={_CHECKOUT_WORKERS}", "read-tree", "--reset", "-u", commit)
         if old:
             ledger.git("clean", "-ffdq", *(() if is_same_owner else ("-x",)))
         self._add_generated(snapshot)

@@ -25,8 +25,9 @@ IDENTITY = {
     for role in ("AUTHOR", "COMMITTER")
     for part, value in (("NAME", "swarm-tui"), ("EMAIL", "swarm-tui@localhost"))
 }
+THREADS = 4
 # Threads of its own, so that making many copies does not hold up the file tools.
-_THREADS = ThreadPoolExecutor(4, "git")
+_THREADS = ThreadPoolExecutor(THREADS, "git")
 _NO_SPACE = re.compile(rb"no space left|out of diskspace|quota exceeded", re.IGNORECASE)
 _NEARLY_NOTHING_BYTES = 1_000_000
 
