@@ -10,7 +10,6 @@ from benchmarks.rows import print_cells, print_header, spread
 from benchmarks.tokens import SOURCES
 from swarm_tui import events, run_swarm
 
-RUNS = 5
 DESCRIBE = {"goal": "describe each file you take", "claim": "*.py"}
 QUESTION = {
     "goal": "which language should a new backend service be written in: Python, Go or Rust?"
@@ -51,7 +50,7 @@ def trial(options):
 def main(runs):
     print_header("arm", "files read", "results posted", "turns", "tokens", "seconds", "stopped by")
     for name, options in ARMS.items():
-        *figures, endings = zip(*(trial(options) for _ in range(RUNS)), strict=True)
+        *figures, endings = zip(*(trial(options) for _ in range(runs)), strict=True)
         print_cells(
             [
                 name,
