@@ -45,13 +45,13 @@ def find_models(settings: Settings) -> list[Offer]:
 
 def _embedded_offers() -> list[Offer]:
     def cost(hub_id: str, size: str) -> str:
-        return "downloaded" if stored_path(hub_id).exists() else f"{size} to download"
+        return "downloaded" if stored_path(hub_id).exists() else f"{size} download"
 
     return [
-        Offer(LOCAL, f"no key, {cost(DEFAULT_LOCAL_MODEL, '724 MB')}: shows how a swarm works"),
+        Offer(LOCAL, f"no key, {cost(DEFAULT_LOCAL_MODEL, '724 MB')}: for trying"),
         Offer(
             f"{LOCAL}:{LOCAL_WRITER}",
-            f"no key, {cost(LOCAL_WRITER, LOCAL_WRITER_DOWNLOAD)}: mends small bugs",
+            f"no key, {cost(LOCAL_WRITER, LOCAL_WRITER_DOWNLOAD)}: mends bugs",
         ),
     ]
 

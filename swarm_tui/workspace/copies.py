@@ -95,7 +95,9 @@ class CopyFolder:
         self._remove_own_repository()
         ledger = self._index("index")
         ledger.unlock()
-        ledger.git("-c", f"checkout.workers={_CHECKOUT_WORKERS}", "read-tree", "--reset", "-u", commit)
+        ledger.git(
+            "-c", f"checkout.workers={_CHECKOUT_WORKERS}", "read-tree", "--reset", "-u", commit
+        )
         if old:
             ledger.git("clean", "-ffdq", *(() if is_same_owner else ("-x",)))
         self._add_generated(snapshot)
