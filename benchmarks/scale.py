@@ -113,7 +113,7 @@ async def members(bench, count):
         async with bench.timing():
             await enter(user, "/split on")
             await enter(user, f"/swarm --members {count} --concurrency {count} --rounds 1 stream:3")
-        assert user.session.state.swarm.turns == count
+        assert user.session.state.swarm.good_turns.total() == count
 
 
 @case("app: one code block at 32 KB/s, KB", 20)
