@@ -1,6 +1,5 @@
 """A swarm as the scheduler's policy: which turns are owed, when a round is over, and when it all is."""
 
-import asyncio
 from collections.abc import Collection
 from functools import partial
 
@@ -36,7 +35,6 @@ class Swarm:
         self._verification = Verification(work, state)
         self._called_off: ev.SwarmEnded | None = None
         """An ending that the state does not show: by the stop rule, or by a check that cannot run."""
-        self._turnstile = asyncio.Lock()
         self._posts_judged = 0
         self._finishing: set[str] = set()
         """Members that have seen the end come, and make no more model calls."""
@@ -109,9 +107,6 @@ class Swarm:
             self._log.emit(ev.SwarmReady())
 
     async def _play(self, member: str) -> None:
-        async with self._turnstile:
-            # One turn begins in each pass of the event loop, so that hundreds cannot freeze the screen.
-            await asyncio.sleep(0)
         try:
             outcome = await self._turns.play(member, partial(self._is_over_for, member))
         finally:
