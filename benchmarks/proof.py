@@ -8,7 +8,6 @@ import argparse
 import asyncio
 import os
 import shlex
-import subprocess
 import sys
 import time
 from pathlib import Path
@@ -18,6 +17,7 @@ from benchmarks import quixbugs
 from benchmarks.rows import print_cells, print_header
 from swarm_tui import PlannedKey, events, run_swarm
 from swarm_tui.models.names import LOCAL, LOCAL_WRITER
+from tests.support import git, make_repository
 
 GOAL = "Mend the bug."
 CHECK = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {shlex.join(quixbugs.PYTEST)} -x tests/test_{{key}}.py"
@@ -39,18 +39,11 @@ COLUMNS = (
 )
 
 
-def git(project, *arguments):
-    command = ["git", "-c", "user.name=benchmark", "-c", "user.email=", *arguments]
-    return subprocess.run(command, cwd=project, check=True, capture_output=True, text=True).stdout
-
-
 def run_arm(project, bugs, keys, model, flags):
     """Returns the result, and the seconds from the first request, so without loading the model."""
     for bug in bugs:
         quixbugs.write_program(project, bug.name, bug.source, bug.shown)
-    git(project, "init")
-    git(project, "add", ".")
-    git(project, "commit", "-m", "The programs, each with its bug")
+    make_repository(project, {})
     requests = []
 
     def follow(event):
